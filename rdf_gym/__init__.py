@@ -1,0 +1,21 @@
+"""Gymnasium environments whose reward is a weighted sum of named bases.
+
+Importing this package registers them under the ``rdf_gym/`` namespace.
+"""
+
+import gymnasium as gym
+
+from rdf_gym.envs.base import PreferenceEnv
+from rdf_gym.envs.cancer import CancerEnv
+from rdf_gym.envs.synthetic import SyntheticMDPEnv
+from rdf_gym.envs.tabular import TabularEnv
+from rdf_gym.vector import PreferenceVectorEnv
+
+__all__ = ["CancerEnv", "PreferenceEnv", "PreferenceVectorEnv", "SyntheticMDPEnv", "TabularEnv"]
+
+for _name in ("Cancer", "SyntheticMDP"):
+    gym.register(
+        f"rdf_gym/{_name}-v0",
+        entry_point=f"rdf_gym:{_name}Env",
+        vector_entry_point=globals()[f"{_name}Env"].vectorized,
+    )
