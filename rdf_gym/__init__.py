@@ -5,13 +5,28 @@ Importing this package registers them under the ``rdf_gym/`` namespace.
 
 import gymnasium as gym
 
+from rdf_gym.data.extraction import Extraction, extract_mimic
+from rdf_gym.data.layout import TableLayout
+from rdf_gym.data.rules import CohortRules
+from rdf_gym.data.trajectories import Trajectories
 from rdf_gym.envs.base import PreferenceEnv
 from rdf_gym.envs.cancer import CancerEnv
 from rdf_gym.envs.synthetic import SyntheticMDPEnv
 from rdf_gym.envs.tabular import TabularEnv
 from rdf_gym.vector import PreferenceVectorEnv
 
-__all__ = ["CancerEnv", "PreferenceEnv", "PreferenceVectorEnv", "SyntheticMDPEnv", "TabularEnv"]
+__all__ = [
+    "CancerEnv",
+    "CohortRules",
+    "Extraction",
+    "PreferenceEnv",
+    "PreferenceVectorEnv",
+    "SyntheticMDPEnv",
+    "TableLayout",
+    "TabularEnv",
+    "Trajectories",
+    "extract_mimic",
+]
 
 for _name in ("Cancer", "SyntheticMDP"):
     gym.register(

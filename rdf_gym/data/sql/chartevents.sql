@@ -1,0 +1,34 @@
+-- The one pass over the largest table. Rows before admission stay, for GCS and FiO2 to carry in.
+CREATE TABLE chart AS
+WITH wanted AS (
+    SELECT stay_id::BIGINT AS stay_id, charttime::TIMESTAMP AS charttime, itemid::INTEGER AS itemid,
+        measured(valuenum) AS number
+    FROM chartevents
+    WHERE itemid::INTEGER IN (
+        220052, 225312, 220181,  -- MAP: two arterial lines and the cuff
+        220739, 223900, 223901,  -- GCS: eye, verbal, motor
+        223835                   -- FiO2
+    )
+)
+SELECT stay_id, charttime, itemid, number
+FROM wanted
+JOIN stays USING (stay_id)
+WHERE long_enough AND of_age AND charttime < window_end AND number IS NOT NULL;
+
+CREATE VIEW pressures AS
+SELECT stay_id, charttime, number
+FROM chart
+WHERE itemid IN (220052, 225312, 220181) AND number > 0 AND number < 300;
+
+CREATE TABLE cohort AS
+WITH low AS (
+    SELECT stay_id, count(*) AS readings
+    FROM pressures
+    JOIN stays USING (stay_id)
+    WHERE number < getvariable('low_map') AND charttime >= intime
+    GROUP BY stay_id
+)
+SELECT stay_id, subject_id, intime, window_end, n_hours
+FROM stays
+LEFT JOIN low USING (stay_id)
+WHERE long_enough AND of_age AND coalesce(readings, 0) >= getvariable('min_low_readings');
