@@ -1,6 +1,6 @@
-"""Gymnasium environments whose reward is a weighted sum of named bases.
+"""Gymnasium environments whose reward is a weighted sum of named bases, and logged episodes.
 
-Importing this package registers them under the ``rdf_gym/`` namespace.
+Importing this package registers the environments under the ``rdf_gym/`` namespace.
 """
 
 import gymnasium as gym
@@ -8,9 +8,13 @@ import gymnasium as gym
 from rdf_gym.data.extraction import Extraction, extract_mimic
 from rdf_gym.data.layout import TableLayout
 from rdf_gym.data.rules import CohortRules
+from rdf_gym.data.simulation import collect
 from rdf_gym.data.trajectories import Trajectories
 from rdf_gym.envs.base import PreferenceEnv
 from rdf_gym.envs.cancer import CancerEnv
+from rdf_gym.envs.hypotension import HypotensionEnv
+from rdf_gym.envs.mimic_replay import MimicReplayEnv
+from rdf_gym.envs.sepsis import IcuSepsisEnv
 from rdf_gym.envs.synthetic import SyntheticMDPEnv
 from rdf_gym.envs.tabular import TabularEnv
 from rdf_gym.vector import PreferenceVectorEnv
@@ -19,16 +23,20 @@ __all__ = [
     "CancerEnv",
     "CohortRules",
     "Extraction",
+    "HypotensionEnv",
+    "IcuSepsisEnv",
+    "MimicReplayEnv",
     "PreferenceEnv",
     "PreferenceVectorEnv",
     "SyntheticMDPEnv",
     "TableLayout",
     "TabularEnv",
     "Trajectories",
+    "collect",
     "extract_mimic",
 ]
 
-for _name in ("Cancer", "SyntheticMDP"):
+for _name in ("Cancer", "Hypotension", "IcuSepsis", "MimicReplay", "SyntheticMDP"):
     gym.register(
         f"rdf_gym/{_name}-v0",
         entry_point=f"rdf_gym:{_name}Env",

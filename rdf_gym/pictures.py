@@ -1,11 +1,13 @@
 """The ``rgb_array`` pictures of the environments."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle
+from matplotlib.patches import Circle, Patch
 
 # The Okabe-Ito colours, which stay distinct under colour blindness.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
@@ -55,14 +57,15 @@ def draw_walk(
     """
     count, now = len(terminal), path[-1]
     angles = np.pi / 2 - 2 * np.pi * np.arange(count) / count
-    places = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+    x, y = np.cos(angles), np.sin(angles)
+    places = np.stack([x, y], axis=1)
     figure = _figure()
     axes = figure.subplot_mosaic("AB;AC", width_ratios=(5, 4))
 
     ring, size = axes["A"], float(np.clip(6000 / count, 6, 300))
-    dots = ring.scatter(*places[~terminal].T, s=size, c=rewards.max(axis=1)[~terminal], cmap="cividis")
-    ring.scatter(*places[terminal].T, s=size, marker="X", color="black")
-    ring.scatter(*places[now], s=2 * size + 60, facecolors="none", edgecolors=RED, linewidths=2.5)
+    dots = ring.scatter(x[~terminal], y[~terminal], s=size, c=rewards.max(axis=1)[~terminal], cmap="cividis")
+    ring.scatter(x[terminal], y[terminal], s=size, marker="X", color="black")
+    ring.scatter(x[now], y[now], s=2 * size + 60, facecolors="none", edgecolors=RED, linewidths=2.5)
     moves = list(zip(path, path[1:], actions, strict=False))[-6:]
     for age, (source, target, action) in enumerate(reversed(moves)):
         style = {"arrowstyle": "-|>", "color": _colour(action), "alpha": 0.7**age, "shrinkA": 9, "shrinkB": 9}
@@ -78,10 +81,67 @@ def draw_walk(
     axes["B"].bar(shown, rewards[now, shown], color=COLOURS)
     axes["B"].set_xticks(shown, action_names[: len(shown)], parse_math=False)
     axes["B"].set(ylabel="reward now", ylim=(min(rewards.min(), 0), max(rewards.max(), 0) or 1))
-    for action in shown:
+    for action in shown.tolist():
         axes["C"].plot(onward[action], drawstyle="steps-mid", color=_colour(action))
     axes["C"].set(xlabel="next state", ylabel="probability", ylim=(0, None))
     axes["C"].locator_params(axis="x", integer=True)
+    return _pixels(figure)
+
+
+def draw_stay(
+    levels: np.ndarray, actions: Sequence[int], level_names: Sequence[Sequence[str]], hours: int, source: str
+) -> np.ndarray:
+    """A chart of an ICU stay so far. ``levels`` (steps + 1, 4) holds O2, MAP, GCS and creatinine."""
+    given = np.array(divmod(np.array(actions, dtype=int), 2))
+    # Fixed margins keep the chart still while its labels change.
+    figure = _figure(layout=None)
+    figure.subplots_adjust(left=0.2, right=0.98, top=0.88, bottom=0.13, hspace=0.1)
+    organs, treatments = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+
+    colours = ListedColormap(["#DDEBF5", ORANGE, RED])
+    organs.pcolormesh(levels.T, cmap=colours, vmin=0, vmax=2, edgecolors="white", linewidth=0.5)
+    now = [names[level] for names, level in zip(level_names, levels[-1], strict=True)]
+    organs.set_yticks(np.arange(4) + 0.5, now)
+    organs.set(ylim=(4, 0), xlim=(0, max(hours, len(actions)) + 1))
+    organs.set_title(f"Hour {len(actions)} of {source}", loc="left")
+    keys = [
+        Patch(color=colours(level), label=name) for level, name in enumerate(("ok", "abnormal", "severe"))
+    ]
+    organs.legend(
+        handles=keys, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, handlelength=1
+    )
+    for row, colour in enumerate((PURPLE, BLUE)):
+        treatments.bar(np.flatnonzero(given[row]) + 1, 0.8, 0.9, row + 0.1, align="edge", color=colour)
+    treatments.set_yticks((0.5, 1.5), ("vasopressor", "bolus"))
+    treatments.set(ylim=(2, 0), xlabel="hour")
+    return _pixels(figure)
+
+
+def draw_sepsis(
+    sofa: np.ndarray, doses: np.ndarray, clinicians: np.ndarray, allowed: np.ndarray, title: str
+) -> np.ndarray:
+    """Organ failure (visited states,) and doses (2, steps) so far, beside the clinicians' choices now.
+
+    ``clinicians`` and ``allowed`` are (fluid levels, vasopressor levels).
+    """
+    figure = _figure()
+    axes = figure.subplot_mosaic("AC;BC", width_ratios=(3, 2))
+    steps, span = np.arange(doses.shape[1]), (-0.5, max(20, len(sofa)))
+
+    axes["A"].plot(sofa, marker="o", color=RED)
+    axes["A"].set(xlim=span, ylim=(0, 20), ylabel="SOFA score", title=title)
+    axes["B"].bar(steps + 0.25, doses[0], 0.4, color=BLUE)
+    axes["B"].bar(steps + 0.65, doses[1], 0.4, color=PURPLE)
+    axes["B"].set(xlim=span, ylim=(0, 5.5), yticks=range(5), xlabel="step", ylabel="dose level")
+    keys = [Patch(color=BLUE, label="fluid"), Patch(color=PURPLE, label="vasopressor")]
+    axes["B"].legend(handles=keys, loc="upper right", ncols=2, frameon=False)
+    for name in "AB":
+        axes[name].locator_params(axis="x", integer=True)
+
+    grid = axes["C"].imshow(clinicians, cmap="Greens", vmin=0, vmax=1, origin="lower")
+    axes["C"].scatter(*np.nonzero(~allowed.T), marker="x", color=GREY)
+    axes["C"].set(xlabel="vasopressor level", ylabel="fluid level", title="Choices now (× is masked)")
+    figure.colorbar(grid, ax=axes["C"], location="bottom", shrink=0.8, label="clinicians' probability")
     return _pixels(figure)
 
 
@@ -89,8 +149,8 @@ def _colour(action: int) -> str:
     return COLOURS[action % len(COLOURS)]
 
 
-def _figure() -> Figure:
-    return Figure(figsize=(8, 4), dpi=100, layout="constrained")
+def _figure(layout: Literal["constrained"] | None = "constrained") -> Figure:
+    return Figure(figsize=(8, 4), dpi=100, layout=layout)
 
 
 def _pixels(figure: Figure) -> np.ndarray:

@@ -20,8 +20,8 @@ ACTION_NAMES = ("none", "bolus", "vasopressor", "both")
 REWARD_NAMES = ("pressure and kidneys", "lungs and brain")
 N_STATES, N_ACTIONS = len(STATE_NAMES), len(ACTION_NAMES)
 
-# (S, K), paid on the state being left.
-STATE_BASES = 60.0 - 10 * (LEVELS[:, [1, 0]] + LEVELS[:, [3, 2]])
+# (S, A, K), paid on the state being left whatever the action.
+BASES = np.repeat(60.0 - 10 * (LEVELS[:, None, [1, 0]] + LEVELS[:, None, [3, 2]]), N_ACTIONS, axis=1)
 
 # The paper gives no discount. This one looks about 33 hours ahead, within a record of 72.
 GAMMA = 0.97
@@ -56,6 +56,11 @@ SUBGROUPS = {
     "coma": Group(lambda pressure, gcs: gcs < 8, 0.25),
     "acute hypotension": Group(lambda pressure, gcs: pressure < 65, 0.75),
 }
+
+
+def subgroups(pressure: Any, gcs: Any) -> dict[str, tuple[Any, float]]:
+    """For each subgroup, which of these readings meet its test, and its preference."""
+    return {name: (group.admits(pressure, gcs), group.preference) for name, group in SUBGROUPS.items()}
 
 
 def group_preference(subgroup: str | None, preference: Any) -> Any:

@@ -1,5 +1,6 @@
 """From a Minari dataset to ``Trajectories``."""
 
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,9 +15,7 @@ def read_minari(dataset: Any) -> Trajectories:
     if isinstance(dataset, str):
         if find_spec("minari") is None:
             raise ModuleNotFoundError("Reading a Minari dataset needs: pip install 'rdf-rl[minari]'")
-        import minari
-
-        dataset = minari.load_dataset(dataset)
+        dataset = import_module("minari").load_dataset(dataset)
     arrays.check_spaces(dataset.observation_space, dataset.action_space)
     steps = [
         (

@@ -19,7 +19,7 @@ class CohortRules:
     :param pf_threshold: oxygenation is low below this PaO2 / FiO2.
     :param map_threshold: MAP is low below this hourly mean.
     :param gcs_threshold: GCS is low below this sum.
-    :param creatinine_high: creatinine (mg/dL) is high above this, and very high above ``creatinine_very_high``.
+    :param creatinine_high: creatinine (mg/dL) is high above this; likewise ``creatinine_very_high``.
     :param fio2_hours: how long a charted FiO2 stays valid.
     :param bolus_ml: a bolus is at least this much fluid, given within ``bolus_minutes``.
     :param fill: ``"both"`` fills gaps forward and then backward, which shows early hours a later

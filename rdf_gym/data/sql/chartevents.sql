@@ -10,10 +10,11 @@ WITH wanted AS (
         223835                   -- FiO2
     )
 )
-SELECT stay_id, charttime, itemid, number
+SELECT stay_id, subject_id, charttime, itemid, number
 FROM wanted
 JOIN stays USING (stay_id)
-WHERE long_enough AND of_age AND charttime < window_end AND number IS NOT NULL;
+-- FiO2 charted just before a transfer still holds after it, so every stay's is kept.
+WHERE number IS NOT NULL AND (itemid = 223835 OR (long_enough AND of_age AND charttime < window_end));
 
 CREATE VIEW pressures AS
 SELECT stay_id, charttime, number

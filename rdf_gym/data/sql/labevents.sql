@@ -12,7 +12,7 @@ WITH wanted AS (
         50912   -- creatinine in serum
     )
 )
-SELECT stay_id, specimen_id, charttime, itemid, number, arterial
+SELECT stay_id, subject_id, specimen_id, charttime, itemid, number, arterial
 FROM wanted
 JOIN cohort USING (subject_id)
 -- A specimen's kind and FiO2 count whatever time they bear.

@@ -3,10 +3,9 @@ CREATE TYPE variable_name AS ENUM ('map', 'gcs', 'pf', 'creatinine');
 CREATE TABLE readings (stay_id BIGINT, variable variable_name, charttime TIMESTAMP, number DOUBLE);
 
 INSERT INTO readings
-SELECT stay_id, 'map', charttime, avg(number)
+SELECT stay_id, 'map', charttime, number
 FROM pressures
-SEMI JOIN cohort USING (stay_id)
-GROUP BY stay_id, charttime;
+SEMI JOIN cohort USING (stay_id);
 
 -- An intubated patient keeps the verbal score of 1 that was charted.
 INSERT INTO readings
@@ -31,27 +30,27 @@ WINDOW so_far AS (PARTITION BY stay_id ORDER BY charttime);
 -- Without a known FiO2 there is no ratio: room air is not assumed.
 INSERT INTO readings
 WITH gases AS (
-    SELECT stay_id,
+    SELECT stay_id, subject_id,
         max(charttime) FILTER (itemid = 50821) AS charttime,
         max(number) FILTER (itemid = 50821 AND number > 0) AS pao2,
         max(fio2_percent(number)) FILTER (itemid = 50816) AS fio2
     FROM labs
     WHERE specimen_id IS NOT NULL
-    GROUP BY stay_id, specimen_id
+    GROUP BY stay_id, subject_id, specimen_id
     HAVING bool_or(arterial) AND pao2 IS NOT NULL
 ),
 charted AS (
-    SELECT stay_id, charttime, max(fio2_percent(number)) AS fio2
+    SELECT subject_id, charttime, max(fio2_percent(number)) AS fio2
     FROM chart
     WHERE itemid = 223835 AND fio2_percent(number) IS NOT NULL
-    GROUP BY stay_id, charttime
+    GROUP BY subject_id, charttime
 )
 SELECT gases.stay_id, 'pf', gases.charttime, 100 * pao2 / coalesce(
     gases.fio2,
     CASE WHEN epoch(gases.charttime - charted.charttime) <= 3600 * getvariable('fio2_hours') THEN charted.fio2 END
 )
 FROM gases
-ASOF LEFT JOIN charted ON gases.stay_id = charted.stay_id AND gases.charttime >= charted.charttime;
+ASOF LEFT JOIN charted ON gases.subject_id = charted.subject_id AND gases.charttime >= charted.charttime;
 
 INSERT INTO readings
 SELECT stay_id, 'creatinine', charttime, number
