@@ -1,0 +1,1 @@
+"""The Stable-Baselines3 shell: agents, policies, callbacks and checkpoints."""

@@ -1,0 +1,183 @@
+"""``learn``: the training loop inside Stable-Baselines3's callbacks and logger."""
+
+import math
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from stable_baselines3.common.logger import HumanOutputFormat, Logger
+from stable_baselines3.common.type_aliases import MaybeCallback
+from stable_baselines3.common.utils import configure_logger
+
+from rdf_agents.agents import monitor
+from rdf_agents.agents.storage import StoredAgent
+from rdf_agents.returns import BudgetSpent
+from rdf_agents.task import FiniteTask
+from rdf_agents.training import Candidate, Recipe, Trainer
+from rdf_agents.training.loop import FOCUSED_SHARE
+from rdf_gym.checks import check_count
+
+# A constraint that loses this share of what is at stake is worth a warning.
+COSTLY = 0.05
+
+
+class ConstraintWarning(UserWarning):
+    """The constraint at the learning preference costs much of the average return."""
+
+
+class LearningAgent(StoredAgent):
+    # Whether it trains on returns, and whether over the whole deployment range.
+    decision_focused: ClassVar[bool] = False
+    robust: ClassVar[bool] = False
+    _trainer: Trainer | None = None
+    _deployed: Candidate | None = None
+
+    def learn(  # type: ignore[override]
+        self,
+        total_timesteps: int | None = None,
+        callback: MaybeCallback = None,
+        log_interval: int | None = 10,
+        tb_log_name: str | None = None,
+        reset_num_timesteps: bool = True,
+        progress_bar: bool = False,
+    ) -> Self:
+        """Train, or go on training. At every moment the agent holds the best model so far.
+
+        :param total_timesteps: the number of model updates; by default enough for the model and planner.
+            A run of many thousands stops once it finds nothing better. MLE takes one.
+        """
+        if total_timesteps is not None:
+            total_timesteps = check_count("total_timesteps", _whole(total_timesteps), 0)
+        trainer = self._trainer = self._new_trainer()
+        updates = self._budget(total_timesteps, trainer)
+        self._open_logger(tb_log_name or type(self).__name__, reset_num_timesteps)
+        total_timesteps, callback = self._setup_learn(
+            updates, callback, reset_num_timesteps, "", progress_bar
+        )
+        monitor.warn_of_idle_callbacks(callback, updates)
+        callback.on_training_start(locals(), globals())
+        try:
+            with suppress(BudgetSpent):
+                for _ in self._updates(trainer, updates, callback):
+                    self.num_timesteps += 1
+                    self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
+                    if log_interval and self.num_timesteps % log_interval == 0:
+                        self.dump_logs()
+                    callback.update_locals(locals())
+                    if not callback.on_step():
+                        break
+        finally:
+            self._deploy(trainer)
+            callback.on_training_end()
+            monitor.record_summary(self, trainer)
+            self.dump_logs()
+            if not self._user_logger:
+                self.logger.close()
+        self._warn_of_a_costly_constraint()
+        return self
+
+    def dump_logs(self) -> None:
+        if self._trainer is not None:
+            monitor.record_progress(self, self._trainer)
+        self.logger.dump(self.num_timesteps)
+
+    def set_logger(self, logger: Logger) -> None:
+        super().set_logger(logger)
+        self._user_logger = True
+
+    _user_logger = False
+
+    def _open_logger(self, name: str, new_run: bool) -> None:
+        # Stable-Baselines3 would leave a folder in the temporary directory for every run without a log.
+        self._custom_logger = True
+        if self._user_logger:
+            return
+        if self.tensorboard_log is None:
+            self._logger = Logger(None, [HumanOutputFormat(sys.stdout)] if self.verbose else [])
+        else:
+            self._logger = configure_logger(self.verbose, self.tensorboard_log, name, new_run)
+
+    def _new_trainer(self) -> Trainer:
+        """Gather the data, and fit the MLE if there is no model yet."""
+        problem, settings = self._own_problem(), self.settings
+        if self._planner is None:
+            model = self._new_model(problem.task)
+            model.fit(problem.data, self._rng)
+            self._planner = self._new_planner(model)
+        elif isinstance(self.task, FiniteTask) and not np.array_equal(
+            self.task.codes, getattr(problem.task, "codes", None)
+        ):
+            raise ValueError(
+                "This environment shows other states than the model has; train a new agent on it."
+            )
+        model, rate = self.model, settings.learning_rate
+        effort = self.planner.effort.within(problem.returns.effort())
+        recipe = Recipe(
+            robust=self.robust,
+            delta=self.delta,
+            multiplier=settings.multiplier,
+            temperature=settings.temperature,
+            likelihood=model.likelihood if settings.likelihood is None else settings.likelihood,
+            learning_rate=rate if callable(rate) else lambda _: model.learning_rate if rate is None else rate,
+            effort=effort._replace(chains=settings.n_chains or effort.chains),
+        )
+        return Trainer(
+            self.planner, problem.returns, problem.data, self._points(count=effort.pool), recipe, self._rng
+        )
+
+    def _budget(self, asked: int | None, trainer: Trainer) -> int:
+        if not self.decision_focused:
+            return 1
+        # DF gets the updates that RDF spends on finding it, so that with one seed both have the same J_DF.
+        usual = trainer.recipe.effort.updates
+        return asked if asked is not None else usual if self.robust else math.ceil(FOCUSED_SHARE * usual)
+
+    def _updates(self, trainer: Trainer, updates: int, callback: Any) -> Iterator[None]:
+        current, archive = self.model.current()[0].numpy(force=True), self.archive
+        if archive is None or not self.decision_focused:
+            trainer.begin(current, [])
+        else:
+            trainer.begin(
+                archive.fitted.theta, [current, *(kept.theta for kept in (archive.focused, *archive.front))]
+            )
+        focus_first, self._focused = (
+            not self._focused,
+            self._focused or (self.decision_focused and updates > 0),
+        )
+        steps = trainer.run(updates, focus_first) if self.decision_focused else iter([None])
+        callback.on_rollout_start()
+        for _ in steps:
+            callback.on_rollout_end()
+            self._deploy(trainer)
+            yield
+            callback.on_rollout_start()
+        callback.on_rollout_end()
+
+    def _deploy(self, trainer: Trainer) -> None:
+        if trainer.begun and (choice := trainer.choice()) is not self._deployed:
+            self.select(choice)
+            self.archive, self._deployed = trainer.archive, choice
+
+    def _warn_of_a_costly_constraint(self) -> None:
+        if not self.robust or self.archive is None:
+            return
+        chosen, free = self.archive.best(self.delta), self.archive.best(None)
+        if free.score - chosen.score > COSTLY:
+            enough = max(c.delta for c in self.archive.front if c.score >= free.score - COSTLY / 5)
+            delta = math.floor(100 * enough) / 100 if enough >= 0 else None
+            other = self.archive.best(delta)
+            warnings.warn(
+                f"delta={self.delta} holds j_avg to {chosen.j_avg:.4g}. delta={delta} would reach {other.j_avg:.4g}, "
+                f"with j_learning {other.j_learning:.4g} in place of {chosen.j_learning:.4g}. That model is in "
+                "agent.tradeoff, and agent.select takes it.",
+                ConstraintWarning,
+                stacklevel=3,
+            )
+
+
+def _whole(number: Any) -> Any:
+    """Stable-Baselines3's users write ``learn(1e4)``."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number

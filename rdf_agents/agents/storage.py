@@ -1,0 +1,107 @@
+"""Saving and loading an agent."""
+
+import dataclasses
+from importlib.metadata import version
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from rdf_agents.agents import catalogue, checkpoint
+from rdf_agents.agents.base import ModelAgent
+from rdf_agents.agents.checkpoint import CheckpointError, Location
+
+
+class StoredAgent(ModelAgent):
+    # Whether the search for the best return at the learning preference has been made.
+    _focused = False
+
+    def save(self, path: Location, exclude: Any = None, include: Any = None) -> None:  # type: ignore[override]
+        """Write the model and what planning needs; never the data or the environment."""
+        settings = {
+            field.name: getattr(self.settings, field.name) for field in dataclasses.fields(self.settings)
+        }
+        checkpoint.write(
+            path,
+            {
+                "version": version("rdf-rl"),
+                "agent": type(self).__name__,
+                "model": catalogue.name_of(self.model_spec),
+                "planner": catalogue.name_of(self.planner_spec),
+                "settings": {name: value for name, value in settings.items() if not callable(value)},
+                "task": self.task,
+                "parameters": self.get_parameters(),
+                "archive": self.archive,
+                "progress": {
+                    "updates": self.num_timesteps,
+                    "focused": self._focused,
+                    "data_seed": self._data_seed,
+                },
+                "seed": self.seed,
+            },
+        )
+
+    @classmethod
+    def load(  # type: ignore[override]
+        cls,
+        path: Location,
+        env: Any = None,
+        device: torch.device | str = "cpu",
+        custom_objects: Any = None,
+        force_reset: bool = True,
+        **changes: Any,
+    ) -> Self:
+        """A new agent from a checkpoint. It plans without ``env``, and needs one to evaluate or learn.
+
+        :param custom_objects: ignored, since nothing is unpickled.
+        :param changes: arguments of the constructor to replace. Pass your own ``model`` or ``planner``
+            class and your ``reward_bases`` function again: a file holds no code.
+        """
+        stored = checkpoint.read(path)
+        try:
+            saved = {name: stored[name] for name in ("model", "planner", "seed")} | stored["settings"]
+            for role, table in (("model", catalogue.MODELS), ("planner", catalogue.PLANNERS)):
+                if role not in changes and saved[role] not in table:
+                    raise CheckpointError(
+                        f"The {role} is your own, {saved[role]}; pass it to load as {role}=."
+                    )
+            task, progress = stored["task"], stored["progress"]
+        except (LookupError, TypeError) as error:
+            raise checkpoint.damaged(path, error) from None
+        agent = cls(env=None, device=device, **saved | changes)
+        agent._resolve(len(task.reward_names))
+        try:
+            agent._restore(dataclasses.replace(task, gamma=agent.gamma), stored["parameters"])
+            agent.archive = stored["archive"]
+            agent.num_timesteps, agent._focused, agent._data_seed = (
+                progress[key] for key in ("updates", "focused", "data_seed")
+            )
+        except (LookupError, TypeError, RuntimeError) as error:
+            raise checkpoint.damaged(path, error) from None
+        if changes.get("delta", saved["delta"]) != saved["delta"] and agent.archive:
+            agent.select(agent.archive.best(agent.delta))
+        if env is not None:
+            agent.set_env(env)
+        return agent
+
+    def get_parameters(self) -> dict[str, dict]:
+        return {"model": {name: value.clone() for name, value in self.model.state_dict().items()}}
+
+    def set_parameters(self, load_path_or_dict: Any, exact_match: bool = True, device: Any = None) -> None:
+        """Take the model from a checkpoint, or from what ``get_parameters`` gave."""
+        if isinstance(load_path_or_dict, dict):
+            task = self.task if self._planner else self._own_problem().task
+            self._restore(task, load_path_or_dict)
+        else:
+            stored = checkpoint.read(load_path_or_dict)
+            self._restore(stored["task"], stored["parameters"])
+            self._problem = None
+        self.archive = None
+
+    def _restore(self, task: Any, parameters: dict[str, dict]) -> None:
+        model = self._new_model(task)
+        model.load_state_dict({name: torch.as_tensor(value) for name, value in parameters["model"].items()})
+        if not np.isfinite(model.current().numpy(force=True)).all():
+            raise RuntimeError("the model's parameters are not finite")
+        self._planner, self._policy = self._new_planner(model), None
+        self.observation_space, self.action_space, self.n_envs = task.observation_space, task.action_space, 1

@@ -1,0 +1,59 @@
+"""The protocol that every return estimator follows, and the result that users see."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from rdf_agents.effort import Effort
+from rdf_agents.preferences import Points
+from rdf_agents.task.plan import Plan
+
+
+@dataclass(eq=False)
+class Evaluation:
+    """The true discounted returns of the deployed policies, in the units of the reward."""
+
+    # (W, K) and (W,)
+    preferences: np.ndarray
+    returns: np.ndarray
+    # The mean over the preferences, and the return at the learning preference.
+    j_avg: float
+    j_learning: float
+    # (W,), the best return that any policy has, where the true problem is known.
+    optimum: np.ndarray | None = None
+    # The mean of the returns scaled so that 0 is the random policy and 1 the optimum, where that is known.
+    j_scaled: float | None = None
+
+
+class Returns(ABC):
+    """``weights`` (W, K) are always the preferences that the plan was made for."""
+
+    def effort(self) -> Effort:
+        return Effort()
+
+    @abstractmethod
+    def estimate(self, plan: Plan, weights: np.ndarray) -> Tensor:
+        """The returns (C, W) of a soft plan, with an unbiased gradient."""
+
+    @abstractmethod
+    def score(self, plan: Plan, weights: np.ndarray) -> np.ndarray:
+        """The returns (C, W) of a deployed plan. The same plan always gets the same score."""
+
+    @abstractmethod
+    def scales(self, weights: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+        """How much (W,) is at stake at each preference, given the MLE's returns ``fitted`` (W,)."""
+
+    @abstractmethod
+    def observations(self) -> np.ndarray:
+        """Some encoded observations (N, ...) at which decisions are made."""
+
+    def report(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> Evaluation:
+        """The evaluation of one model. The first of the ``weights`` is the learning preference."""
+        return summarise(self.score(plan, weights)[0], Points(weights, mass))
+
+
+def summarise(returns: np.ndarray, points: Points) -> Evaluation:
+    """From returns (1 + W,) at the learning preference and then at the others."""
+    return Evaluation(points.weights[1:], returns[1:], float(returns @ points.mass), float(returns[0]))

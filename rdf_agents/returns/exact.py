@@ -1,0 +1,83 @@
+"""Returns in a finite problem whose transitions are known."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rdf_agents import tabular
+from rdf_agents.returns.base import Evaluation, Returns
+from rdf_agents.tabular.inputs import MAX_COMPILED_STATES
+from rdf_agents.task import FiniteTask
+from rdf_agents.task.plan import Plan, TablePlan
+
+# A learned policy need not end, so an undiscounted task is scored with this discount.
+MAX_GAMMA = 1 - 1e-10
+
+
+class ExactReturns(Returns):
+    """One linear solve for each policy.
+
+    :param truth: the rewards, start, terminal states and mask of the true problem.
+    :param transitions: sparse (S * A, S).
+    :param codes: (true states,), the position in the observation grid that each one shows.
+    :param task: that of the plans.
+    :param markov: whether the observation tells the true state.
+    """
+
+    # What reports on a model instead, where these transitions are only estimates.
+    reporter: Returns | None = None
+
+    def __init__(
+        self, truth: FiniteTask, transitions: Any, codes: np.ndarray, task: Any, markov: bool = True
+    ) -> None:
+        self.truth, self.markov, states = truth, markov, len(codes)
+        self.observed = None if np.array_equal(codes, task.codes) else task.states_at(codes)
+        dense = states <= MAX_COMPILED_STATES or transitions.nnz > np.prod(transitions.shape) / 4
+        self.operator = tabular.prepare(
+            transitions.toarray().reshape(states, -1, states) if dense else transitions
+        )
+        self.gamma = min(truth.gamma, MAX_GAMMA)
+        self.terminal = truth.terminal if truth.terminal.any() else None
+
+    def estimate(self, plan: Plan, weights: np.ndarray) -> Tensor:
+        assert isinstance(plan, TablePlan)
+        values = self.values(plan.policy, weights)
+        return values @ torch.as_tensor(self.truth.start, device=values.device)
+
+    def score(self, plan: Plan, weights: np.ndarray) -> np.ndarray:
+        return self.estimate(plan, weights).numpy(force=True)
+
+    def values(self, policy: Any, weights: np.ndarray, tol: float = 1e-7) -> Any:
+        """The true values (..., W, true states) of a policy (..., W, S, A)."""
+        policy = policy if self.observed is None else policy[..., self.observed, :]
+        rewards = self.truth.rewards(weights)
+        return tabular.evaluate(self.operator, rewards, policy, self.gamma, tol, terminal=self.terminal)
+
+    def limits(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The returns (W,) of the random policy, and of the best one that sees the true state."""
+        truth, rewards, allowed = self.truth, self.truth.rewards(weights), self.truth.action_mask
+        uniform = allowed / allowed.sum(axis=1, keepdims=True)
+        random = tabular.evaluate(self.operator, rewards, uniform, self.gamma, terminal=self.terminal)
+        best = tabular.solve(self.operator, rewards, self.gamma, action_mask=allowed, terminal=self.terminal)
+        return random @ truth.start, best.values @ truth.start
+
+    def scales(self, weights: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+        random, best = self.limits(weights)
+        return best - random
+
+    def observations(self) -> np.ndarray:
+        live = np.flatnonzero(~self.truth.terminal)
+        return live if self.observed is None else self.observed[live]
+
+    def report(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> Evaluation:
+        if self.reporter is not None:
+            return self.reporter.report(plan, weights, mass)
+        evaluation = super().report(plan, weights, mass)
+        if self.markov:
+            random, best = self.limits(weights[1:])
+            matters = best - random > 1e-9 * np.abs(best)
+            regret = np.divide(best - evaluation.returns, best - random, np.zeros(len(best)), where=matters)
+            evaluation.optimum, evaluation.j_scaled = best, float(1 - regret @ mass[1:])
+        return evaluation

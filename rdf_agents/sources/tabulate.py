@@ -1,0 +1,86 @@
+"""A finite task from samples: its states, rewards, endings and transition counts."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from scipy import sparse
+
+from rdf_agents.sources.base import Source
+from rdf_agents.task import Counts, FiniteTask, Samples
+from rdf_agents.task.finite import END, Grid
+
+
+def tabulate(
+    source: Source, gamma: float, samples: Samples, allowed: dict[int, Any] | None = None
+) -> tuple[FiniteTask, Counts, sparse.csr_array]:
+    """The task, the counts, and the observed frequencies (S * A, S). Plans keep to the actions sampled.
+
+    :param samples: with positions in the observation grid for observations.
+    :param allowed: the mask (A,) at each position that has one.
+    """
+    grid, actions = Grid.of(source.observation_space), int(source.action_space.n)
+    assert grid is not None
+    codes, terminal, successors = _states(source, grid, samples)
+    states, size = codes.searchsorted(samples.observation), len(codes)
+    pairs = states * actions + samples.action
+    counts = sparse.coo_array((np.ones(len(pairs)), (pairs, successors)), (size * actions, size)).tocsr()
+    tried = counts.sum(axis=1).reshape(size, actions)
+    paid = np.stack([np.bincount(pairs, basis, tried.size) for basis in samples.bases.T], -1).reshape(
+        size, actions, -1
+    )
+    of_state = _mean(paid.sum(1), tried.sum(1), samples.bases.mean(0))
+    mask = tried > 0
+    for code, row in (allowed or {}).items():
+        mask[codes.searchsorted(code)] &= row
+    # Where nothing is known, take the commonest action.
+    mask[~mask.any(axis=1), tried.sum(0).argmax()] = True
+    first = states[samples.step == 0]
+    task = FiniteTask(
+        **source.basics(gamma),
+        codes=codes,
+        state_names=_names(source, grid, codes, terminal),
+        reward_bases=_mean(paid, tried, of_state[:, None]) * ~terminal[:, None, None],
+        start=np.bincount(first, minlength=size) / len(first),
+        terminal=terminal,
+        action_mask=mask,
+    )
+    entries = counts.tocoo()
+    return task, Counts(*entries.coords, entries.data), frequencies(counts)
+
+
+def frequencies(counts: sparse.csr_array) -> sparse.csr_array:
+    """Counts (S * A, S) as transitions. A pair never tried stays where it is."""
+    totals = counts.sum(axis=1)
+    untried = np.flatnonzero(totals == 0)
+    loops = (np.ones(len(untried)), (untried, untried // (counts.shape[0] // counts.shape[1])))
+    return sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts + sparse.csr_array(
+        loops, counts.shape
+    )
+
+
+def _states(source: Source, grid: Grid, samples: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The states' codes (S,), which of them are terminal (S,), and each sample's next state (N,)."""
+    live, ending = np.zeros((2, grid.size), bool)
+    live[samples.observation] = live[samples.next_observation[~samples.terminated]] = True
+    ending[samples.next_observation[samples.terminated]] = True
+    # A product space is mostly observations that cannot happen.
+    kept = live | ending | isinstance(source.observation_space, gym.spaces.Discrete)
+    codes, terminal = np.flatnonzero(kept), (ending & ~live)[kept]
+    # An observation that only sometimes ends the episode cannot be terminal itself.
+    diverted = samples.terminated & live[samples.next_observation]
+    if diverted.any() or not kept.all():
+        codes, terminal = np.append(codes, END), np.append(terminal, ending.any())
+    return codes, terminal, codes.searchsorted(np.where(diverted, END, samples.next_observation))
+
+
+def _names(source: Source, grid: Grid, codes: np.ndarray, terminal: np.ndarray) -> tuple[str, ...]:
+    if isinstance(source.observation_space, gym.spaces.Discrete):
+        names = source.names("state_names", grid.size, "state")
+    else:
+        names = tuple(str(tuple(row)) for row in grid.observations(codes[codes != END]).tolist())
+    return (*names, "end" if terminal[-1] else "unseen") if codes[-1] == END else names
+
+
+def _mean(totals: np.ndarray, counts: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    return np.where(counts[..., None] > 0, totals / np.maximum(counts, 1)[..., None], otherwise)

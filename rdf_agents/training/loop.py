@@ -1,0 +1,167 @@
+"""Algorithm 1 of Sharma et al., with annealing, restarts and a choice among all the models met."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from rdf_agents.effort import Effort
+from rdf_agents.planners import Planner
+from rdf_agents.preferences import Points
+from rdf_agents.returns import Returns
+from rdf_agents.training.archive import Archive, Candidate
+from rdf_agents.training.search import GradientSearch
+
+# The share of RDF's first round that goes to finding the DF model.
+FOCUSED_SHARE = 0.25
+# Longer runs are cut into rounds of this many updates, and stop after so many that find nothing better.
+ROUND, PATIENCE = 2000, 2
+DUAL_STEP = 5.0
+
+
+@dataclass
+class Recipe:
+    """``robust`` is false for DF. The agents' docstrings describe the rest."""
+
+    robust: bool
+    delta: float | None
+    multiplier: float | None
+    temperature: tuple[float, float]
+    likelihood: float
+    learning_rate: Callable[[float], float]
+    effort: Effort
+
+
+class Trainer:
+    """Trains the planner's model, starting from its present ``theta``.
+
+    :param points: the learning preference, with no mass, and then the deployment preferences.
+    """
+
+    def __init__(
+        self,
+        planner: Planner,
+        returns: Returns,
+        data: Any,
+        points: Points,
+        recipe: Recipe,
+        rng: np.random.Generator,
+    ) -> None:
+        self.model, self.planner, self.returns, self.data = planner.model, planner, returns, data
+        self.weights, self.mass, self.recipe, self.rng = *points, recipe, rng
+        self.temperature, self.multipliers, self.begun = recipe.temperature[0], np.zeros(1), False
+
+    def begin(self, fitted: np.ndarray, others: list[np.ndarray]) -> None:
+        """Score the MLE (P,), which sets the units of return and temperature, and any earlier models."""
+        plan = self.planner.plan(self.model.tensor(fitted[None]), self.weights)
+        returns = self.returns.score(plan, self.weights)[0]
+        self.scales = _positive(self.returns.scales(self.weights, returns))
+        observations = self.returns.observations()
+        gaps = plan.gaps(np.broadcast_to(observations, (*plan.shape, *observations.shape)))[0].mean(-1)
+        # A model that sees no difference between the actions still needs a temperature.
+        self.gaps = np.maximum(gaps, 1e-3 * self.scales)
+        self.archive = Archive.of(self._candidate(fitted, returns))
+        for theta in others:
+            self._score(self.model.tensor(theta[None]))
+        self.begun = True
+
+    def choice(self) -> Candidate:
+        return self.archive.best(self.recipe.delta) if self.recipe.robust else self.archive.focused
+
+    def run(self, updates: int, focus_first: bool) -> Iterator[None]:
+        """Yields after each update."""
+        stale = 0
+        while updates and stale < PATIENCE:
+            length, before = min(updates, ROUND), self.choice()
+            focused = math.ceil(FOCUSED_SHARE * length) * focus_first if self.recipe.robust else length
+            yield from self._anneal(focused, robust=False)
+            yield from self._anneal(length - focused, robust=True)
+            after = self.choice()
+            gain = (
+                after.score - before.score
+                if self.recipe.robust
+                else (after.j_learning - before.j_learning) / self.scales[0]
+            )
+            updates, focus_first, stale = updates - length, False, 0 if gain > 1e-4 else stale + 1
+
+    def _anneal(self, updates: int, robust: bool) -> Iterator[None]:
+        """One descent of the temperature. DF is the case of a single preference."""
+        if not updates:
+            return
+        recipe, search = self.recipe, GradientSearch(self.model, self._starts(robust))
+        fixed = recipe.multiplier if robust and recipe.delta is not None else 0.0
+        self.multipliers = np.full(len(search.thetas), fixed or 0.0)
+        for update, self.temperature in enumerate(np.geomspace(*recipe.temperature, updates), start=1):
+            chosen, mass = self._sample() if robust else (np.zeros(1, int), np.ones(1))
+            search.step(
+                lambda thetas: self._objective(thetas, chosen, mass),
+                recipe.learning_rate(1 - (update - 1) / updates),
+            )  # noqa: B023
+            if update % recipe.effort.period == 0 or update == updates:
+                scored = self._score(search.thetas)
+                if fixed is None:
+                    self._ascend(scored)
+            yield
+
+    def _objective(self, thetas: Tensor, chosen: np.ndarray, mass: np.ndarray) -> Tensor:
+        """The Lagrangian (C,) on the ``chosen`` preferences, the first of which is the learning one."""
+        weights, multipliers = self.weights[chosen], self.multipliers[:, None]
+        plan = self.planner.plan(thetas, weights, self.temperature * self.gaps[chosen])
+        shares = (
+            (mass + multipliers * (np.arange(len(chosen)) == 0)) / (1 + multipliers) / self.scales[chosen]
+        )
+        value = (self.returns.estimate(plan, weights) * self.model.tensor(shares)).sum(1)
+        return (
+            value - self.recipe.likelihood * self.model.loss(thetas, self.data)
+            if self.recipe.likelihood
+            else value
+        )
+
+    def _sample(self) -> tuple[np.ndarray, np.ndarray]:
+        """The learning preference and a stratified sample of the others, with their mass."""
+        count = self.recipe.effort.batch
+        if len(self.mass) <= 1 + count:
+            return np.arange(len(self.mass)), self.mass
+        drawn = np.cumsum(self.mass)[:-1].searchsorted(
+            (np.arange(count) + self.rng.random()) / count, "right"
+        )
+        return np.append(0, drawn), np.append(0, np.full(count, 1 / count))
+
+    def _score(self, thetas: Tensor) -> list[Candidate]:
+        """Score the deployed policies in the truth, and keep the models that are worth it."""
+        returns = self.returns.score(self.planner.plan(thetas, self.weights), self.weights)
+        scored = [self._candidate(*pair) for pair in zip(thetas.numpy(force=True), returns, strict=True)]
+        for candidate in scored:
+            self.archive.add(candidate)
+        return scored
+
+    def _candidate(self, theta: np.ndarray, returns: np.ndarray) -> Candidate:
+        score = float(returns / self.scales @ self.mass)
+        return Candidate(float(returns[0]), float(returns @ self.mass), score, returns[1:], theta.copy())
+
+    def _ascend(self, scored: list[Candidate]) -> None:
+        """Dual ascent. The first of several chains stays free, to show what the constraint costs."""
+        shortfall = self.archive.floor(self.recipe.delta) - np.array([c.j_learning for c in scored])
+        self.multipliers = (
+            self.multipliers + DUAL_STEP * np.clip(shortfall / self.scales[0], -0.2, 0.2)
+        ).clip(0, 100)
+        self.multipliers[0] *= len(scored) == 1
+
+    def _starts(self, robust: bool) -> Tensor:
+        """Chains (C, P) from the MLE and the best model so far, which is feasible; later ones are shaken."""
+        archive, chains = self.archive, self.recipe.effort.chains
+        origins = [archive.fitted, self.choice() if robust else archive.focused]
+        thetas = np.stack(
+            [origins[chain % 2].theta for chain in range(chains)] if chains > 1 else [origins[1].theta]
+        )
+        shaken = np.arange(chains) >= (1 if origins[0] is origins[1] else 2)
+        noise = self.model.restart_noise * shaken[:, None] * self.rng.standard_normal(thetas.shape)
+        return self.model.constrain(self.model.tensor(thetas + noise))
+
+
+def _positive(scales: np.ndarray) -> np.ndarray:
+    """Where next to nothing is at stake, dividing by it would magnify noise."""
+    return np.maximum(scales, 1e-6 * scales.max()) if scales.max() > 0 else np.ones(len(scales))
