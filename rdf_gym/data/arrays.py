@@ -1,5 +1,6 @@
 """Checks of logged arrays. Unlike ``rdf_gym.checks``, they never quote a value."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -102,12 +103,13 @@ def _bases(reward_bases: ArrayLike, count: int) -> np.ndarray:
 
 
 def _numbers(name: str, values: ArrayLike) -> np.ndarray:
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind not in "biuf":
-            array = array.astype(np.float64)
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must be a rectangular array of numbers.") from None
+    array = None
+    # NumPy's own error quotes the value.
+    with suppress(TypeError, ValueError):
+        given = np.asarray(values)
+        array = given if given.dtype.kind in "biuf" else given.astype(np.float64)
+    if array is None:
+        raise ValueError(f"{name} must be a rectangular array of numbers.")
     _refuse(name, ~np.isfinite(array), "is missing or infinite")
     return array
 

@@ -9,7 +9,6 @@ import numpy as np
 from gymnasium.spaces import Discrete
 
 from rdf_gym.data import columns, icu, levels
-from rdf_gym.data.database import connect
 from rdf_gym.data.extraction import extract_mimic
 from rdf_gym.data.layout import TableLayout
 from rdf_gym.data.ordering import sorted_rows
@@ -26,8 +25,7 @@ def load_cohort(path: str | PathLike, options: dict[str, Any]) -> Trajectories:
             return load_cohort(extract_mimic(path, Path(folder) / "cohort.parquet", **options).path, {})
     if options:
         raise ValueError(f"{sorted(options)} apply to a MIMIC-IV folder, and {path} is not a folder.")
-    with connect() as connection:
-        return read_cohort(Table(connection, path, ("stay_id", "subject_id"), None, "utf-8"))
+    return read_cohort(Table(path, _NEEDED))
 
 
 def is_cohort(table: Table) -> bool:

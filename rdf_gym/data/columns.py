@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from rdf_gym.data.layout import USUAL_NAMES, TableLayout
-from rdf_gym.data.table import Table, plain
+from rdf_gym.data.sources import plain
+from rdf_gym.data.table import Table
 
 _FLAGS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y"), 1) | dict.fromkeys(
     ("0", "0.0", "0,0", "false", "f", "no", "n"), 0
@@ -20,7 +21,7 @@ def find(table: Table, layout: TableLayout, role: str, required: bool = False) -
     if required and not columns:
         raise ValueError(
             f"{table.subject} has no {role} column ({', '.join(USUAL_NAMES[role])}); "
-            f"name it with {role}=. Its columns are {table.header}."
+            f"name it with {role}=. {table.listing()}"
         )
     return columns
 
@@ -28,14 +29,17 @@ def find(table: Table, layout: TableLayout, role: str, required: bool = False) -
 def require(table: Table, names: Iterable[str]) -> None:
     for name in names:
         if name not in table:
-            raise ValueError(f"{table.subject} has no column {name!r}; its columns are {table.header}.")
+            raise ValueError(f"{table.subject} has no column {name!r}. {table.listing()}")
 
 
-def identifiers(table: Table, name: str) -> np.ndarray:
-    """Codes (rows,) that follow the order of the identifiers."""
-    codes, _ = table.labels(name)
-    table.refuse(name, np.flatnonzero(codes < 0), "the cell is empty; fill it in or delete the row")
-    return codes
+def identifiers(table: Table, *names: str) -> np.ndarray:
+    """Codes (rows,) that follow the order of the identifiers in these columns."""
+    joint = np.zeros(len(table), dtype=np.int64)
+    for name in names:
+        codes, texts = table.labels(name)
+        table.refuse(name, np.flatnonzero(codes < 0), "the cell is empty; fill it in or delete the row")
+        joint = np.unique(joint * len(texts) + codes, return_inverse=True)[1]
+    return joint
 
 
 def numbers(table: Table, name: str, rows: np.ndarray) -> np.ndarray:
@@ -64,7 +68,17 @@ def _usual(table: Table, role: str) -> list[str]:
         return exact[:1]
     family = [own for own in table.header if re.fullmatch(rf"({'|'.join(names)})(_.+|\d+)", plain(own))]
     if role == "observation":
-        return exact[:1] or family
+        return exact[:1] or _by_number(family)
     if exact and family:
         raise ValueError(f"{table.subject} has the columns {exact + family}; name the bases with reward=.")
-    return exact[:1] or family or [own for own in table.header if re.fullmatch(r"r_?\d+", plain(own))]
+    return exact[:1] or _by_number(
+        family or [own for own in table.header if re.fullmatch(r"r_?\d+", plain(own))]
+    )
+
+
+def _by_number(names: list[str]) -> list[str]:
+    """Numbered columns in the order of their numbers; others as the table has them."""
+    endings = [re.findall(r"\d+$", name) for name in names]
+    if not all(endings) or len({plain(name.rstrip("0123456789")) for name in names}) > 1:
+        return names
+    return [name for _, name in sorted(zip((int(digits) for (digits,) in endings), names, strict=True))]

@@ -15,7 +15,7 @@ Connection = duckdb.DuckDBPyConnection
 
 # DuckDB's own messages quote the row at fault, so they are matched and never passed on.
 _CAUSES = {
-    "unicode|utf-8|utf-16": "its text is not in the expected encoding; save it as UTF-8",
+    "Invalid unicode|not utf-8 encoded": "its text is not UTF-8",
     "Out of Memory": "memory or temporary disk space ran out",
     "Conversion Error|convert": "a value does not suit its column",
     "Expected Number of Columns": "a row has another number of cells than the header",
@@ -46,9 +46,8 @@ def run(connection: Connection, subject: str, query: str, parameters: Any = None
     # Raised out here, the new error keeps no link to the old one.
     head = re.sub(r"(?s)Original Line:[^\n]*|Possible (fixes|Solution).*", "", message)
     cause = next((cause for sign, cause in _CAUSES.items() if re.search(sign, head, re.I)), kind)
-    line = re.search(r"Error on Line: (\d+)", head)
-    column = re.search(r"from source column (\w+)", head)
-    place = (f", line {line[1]}" if line else "") + (f", column {column[1]!r}" if column else "")
+    column = re.search(r'(?:from source column |converting column ")(\w+)', head)
+    place = f", column {column[1]!r}" if column else ""
     raise ValueError(f"Cannot read {subject}{place}: {cause}.")
 
 

@@ -66,4 +66,5 @@ def extract_mimic(
     checked = CohortRules(**rules)
     memory_mb = check_count("memory_mb", memory_mb, 250)
     threads = None if threads is None else check_count("threads", threads)
-    return extract(Path(folder).expanduser(), out, checked, progress, memory_mb, threads)
+    report = progress or (lambda stage, fraction: None)
+    return extract(Path(folder).expanduser(), out, checked, report, memory_mb, threads)

@@ -21,7 +21,7 @@ USUAL_NAMES = {
 class TableLayout:
     """The options of ``Trajectories.from_table``. A column left out is sought under its usual names.
 
-    :param episode: the column that tells episodes apart; by default the patient's, if there is no other.
+    :param episode: the column, or columns, that tell episodes apart; failing those, the patient's.
     :param step: the column of evenly spaced numbers or ISO times that orders an episode's rows.
     :param observation: one column of states, or several of measurements.
     :param action: one column, or several whose combinations are the actions.
@@ -40,10 +40,10 @@ class TableLayout:
     :param action_row: ``"next"`` where a row's action came before its measurements, as in hourly summaries.
     :param check_steps: False allows uneven steps, and takes the rows as they come if there is no step column.
     :param decimal: ``"."`` or ``","``; needed only where every number could be read both ways.
-    :param encoding: of a CSV file: ``"utf-8"``, ``"utf-16"`` or ``"latin-1"``.
+    :param encoding: of a CSV file, such as ``"cp1252"`` or ``"utf-16"``.
     """
 
-    episode: str | None = None
+    episode: str | Sequence[str] | None = None
     step: str | None = None
     observation: str | Sequence[str] | None = None
     action: str | Sequence[str] | None = None

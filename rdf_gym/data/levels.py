@@ -1,6 +1,7 @@
 """Turning columns of labels, whole numbers or binned measurements into named states and actions."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise, product
 from typing import Any, NamedTuple
@@ -88,21 +89,25 @@ def _from_words(table: Table, parts: Parts, names: list[str] | None, option: str
     _refuse(table, parts, np.concatenate([codes for codes, _ in read]) < 0, "the cell is empty")
     if names is None:
         names = sorted({texts[code] for codes, texts in read for code in np.unique(codes)}, key=str.casefold)
-        if len({name.casefold() for name in names}) < len(names):
+        if len(set(map(_loosely, names))) < len(names):
             raise ValueError(
-                f"{table.subject}, column {parts[0][0]!r}: some labels differ only in letter case; "
-                f"spell them alike, or list them in {option}."
+                f"{table.subject}, column {parts[0][0]!r}: some labels differ only in case, spacing "
+                f"or a full stop; spell them alike, or list them in {option}."
             )
         if len(names) > MAX_LEVELS:
             raise ValueError(f"Column {parts[0][0]!r} has over {MAX_LEVELS:,} labels; group them.")
     exact = {name: index for index, name in enumerate(names)}
-    folded = {name.casefold(): index for name, index in exact.items()}
+    folded = {_loosely(name): index for name, index in exact.items()}
     found = [
-        np.array([exact.get(text, folded.get(text.casefold(), -1)) for text in texts], dtype=int)[codes]
+        np.array([exact.get(text, folded.get(_loosely(text), -1)) for text in texts], dtype=int)[codes]
         for codes, texts in read
     ]
     _refuse(table, parts, np.concatenate(found) < 0, f"the label is not among {option}")
     return Levels(np.concatenate(found), len(names), names)
+
+
+def _loosely(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().rstrip(".,;\0").split())
 
 
 def _mentions(table: Table, name: str, labels: list[str]) -> bool:

@@ -1,18 +1,23 @@
 """Running the SQL of the MIMIC-IV extraction."""
 
 import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import asdict
+from functools import partial
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from rdf_gym.data import database, icu
 from rdf_gym.data.database import Connection
 from rdf_gym.data.extraction import Extraction, Progress
 from rdf_gym.data.rules import CohortRules
+from rdf_gym.data.sieve import sieve
 
-# Each table's module and the columns that the SQL reads. The stage of the same name reads it once.
+# Each table's module and the columns that the SQL reads. The script of the same name reads it once.
 TABLES = {
     "patients": ("hosp", "subject_id anchor_age anchor_year"),
     "icustays": ("icu", "subject_id stay_id intime outtime"),
@@ -25,13 +30,15 @@ SOURCES = ("measured", "forward", "backward", "median")
 _FORMATS = {".parquet": "FORMAT parquet", ".csv": "FORMAT csv", ".csv.gz": "FORMAT csv, COMPRESSION gzip"}
 # A thread's read buffers cannot spill, so many cores would exhaust a small allowance.
 _MB_PER_THREAD = 125
+# Roughly how much of a table's time the sieve takes.
+_SIEVE_SHARE = 0.875
 
 
 def extract(
     folder: Path,
     out: str | PathLike,
     rules: CohortRules,
-    progress: Progress | None,
+    progress: Progress,
     memory_mb: int,
     threads: int | None,
 ) -> Extraction:
@@ -50,15 +57,16 @@ def extract(
         for name, value in asdict(rules).items():
             connection.execute(f"SET VARIABLE {name} = ?", [value if name == "fill" else float(value)])
         for name, path in paths.items():
-            _open_table(connection, name, path)
+            _check_columns(connection, name, path)
 
-        def run_stages(*stages: str) -> None:
-            for stage in stages:
-                _run_stage(connection, stage, paths[stage].name if stage in paths else stage, progress)
-
-        run_stages("patients", "icustays", "chartevents")
+        connection.execute(_script("items"))
+        for name in ("patients", "icustays", "chartevents"):
+            _read_table(connection, name, paths[name], progress)
         stays_read, removed = _count_removed(connection, rules)
-        run_stages("labevents", "inputevents", "measurements", "hours")
+        for name in ("labevents", "inputevents"):
+            _read_table(connection, name, paths[name], progress)
+        for name in ("measurements", "hours"):
+            _run_script(connection, name, "the cohort", partial(progress, name))
         filled = _count_filled(connection)
         query = f"SELECT {', '.join(icu.COHORT_COLUMNS)} FROM scored ORDER BY stay_id, hour"
         connection.execute("SET preserve_insertion_order = true")
@@ -81,35 +89,54 @@ def _find_tables(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _open_table(connection: Connection, name: str, path: Path) -> None:
-    """Make a view of the file, and check its columns before any long read begins."""
-    # Text is cast only after the item filter, which spares parsing most rows' times and numbers.
+def _reader(path: Path) -> str:
+    """The SQL that reads a file. Text is cast later, and only in the columns that are used."""
     csv = "read_csv({}, header = true, all_varchar = true, quote = '\"', escape = '\"', comment = '', "
     reader = "read_parquet({}, " if database.is_parquet(path) else csv
-    source = reader.format(database.file_literal(path)) + "hive_partitioning = false)"
-    database.run(connection, path.name, f"CREATE VIEW {name} AS FROM {source}")
-    present = {row[0].lower() for row in database.run(connection, path.name, f"DESCRIBE {name}").fetchall()}
+    return reader.format(database.file_literal(path)) + "hive_partitioning = false)"
+
+
+def _check_columns(connection: Connection, name: str, path: Path) -> None:
+    described = database.run(connection, path.name, f"DESCRIBE FROM {_reader(path)}").fetchall()
+    present = {column.lower() for column, *_ in described}
     if missing := [column for column in TABLES[name][1].split() if column not in present]:
         raise ValueError(f"{path.name} lacks the columns {missing}.")
 
 
-def _run_stage(connection: Connection, stage: str, subject: str, progress: Progress | None) -> None:
-    script = files(__package__).joinpath("sql", f"{stage}.sql").read_text(encoding="utf-8")
-    report, done = progress or (lambda stage, fraction: None), 0.0
-    report(stage, done)
+def _read_table(connection: Connection, name: str, path: Path, progress: Progress) -> None:
+    items = [
+        item for (item,) in connection.execute("SELECT itemid FROM items WHERE source = ?", [name]).fetchall()
+    ]
+    readable, share = path, 0.0
+    progress(name, 0.0)
+    with TemporaryDirectory(prefix="rdf-rl-") as folder:
+        if items and not database.is_parquet(path):
+            readable, share = Path(folder) / "rows.csv", _SIEVE_SHARE
+            sieve(path, readable, items, lambda done: progress(name, share * done))
+        database.run(connection, path.name, f"CREATE VIEW {name} AS FROM {_reader(readable)}")
+        _run_script(connection, name, path.name, lambda done: progress(name, share + (1 - share) * done))
+
+
+def _script(name: str) -> str:
+    return files(__package__).joinpath("sql", f"{name}.sql").read_text(encoding="utf-8")
+
+
+def _run_script(connection: Connection, name: str, subject: str, report: Callable[[float], Any]) -> None:
+    done = 0.0
+    report(done)
     with ThreadPoolExecutor(1) as pool:
-        job = pool.submit(database.run, connection, subject, script)
+        job = pool.submit(database.run, connection, subject, _script(name))
         try:
             while wait([job], timeout=0.2).not_done:
                 done = max(done, min(connection.query_progress() / 100, 0.99))
-                report(stage, done)
+                report(done)
         finally:
             # After Ctrl-C or an error in the hook, do not wait for the whole table.
             while not job.done():
                 connection.interrupt()
                 wait([job], timeout=0.05)
     job.result()
-    report(stage, 1.0)
+    report(1.0)
 
 
 def _count_removed(connection: Connection, rules: CohortRules) -> tuple[int, dict[str, int]]:

@@ -69,10 +69,10 @@ def restore(table: Table) -> Trajectories:
         )
     else:
         space = Discrete(footer["n_states"])
-    order = np.lexsort((table.numbers("step"), table.numbers("episode")))
+    order = np.lexsort((table.stored("step"), table.stored("episode")))
 
     def read(stem: str, shape: tuple[int, ...] = ()) -> np.ndarray:
-        return np.column_stack([table.numbers(name)[order] for name in _names(stem, shape)]).reshape(
+        return np.column_stack([table.stored(name)[order] for name in _names(stem, shape)]).reshape(
             -1, *shape
         )
 

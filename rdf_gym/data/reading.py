@@ -11,10 +11,10 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rdf_gym.data import cohort, columns, levels, parquet
-from rdf_gym.data.database import connect
 from rdf_gym.data.layout import USUAL_NAMES, TableLayout
 from rdf_gym.data.ordering import sorted_rows
-from rdf_gym.data.table import Table, plain
+from rdf_gym.data.sources import plain
+from rdf_gym.data.table import Table
 from rdf_gym.data.trajectories import Trajectories
 
 # The data's own extremes are some patient's values, so they must not become the bounds of a space.
@@ -29,18 +29,16 @@ def read_table(source: Any, options: dict[str, Any]) -> Trajectories:
         raise TypeError(f"from_table has no option {name!r}; its options are {sorted(known)}.")
     layout = TableLayout(**{key: options[key] for key in of_layout if options.get(key) is not None})
     declared = {key: value for key, value in options.items() if key not in of_layout}
-    roles = ("episode", "patient", "action")
-    landmarks = {plain(name) for role in roles for name in layout.named(role) or USUAL_NAMES[role]}
+    landmarks = {plain(name) for role, usual in USUAL_NAMES.items() for name in layout.named(role) or usual}
     as_written = replace(layout, decimal=None, encoding="utf-8") == TableLayout()
     if as_written and isinstance(source, (str, PathLike)) and Path(source).expanduser().is_dir():
         return Trajectories.from_mimic(source).declare(**declared)
-    with connect() as connection:
-        table = Table(connection, source, landmarks, layout.decimal, layout.encoding)
-        if as_written and parquet.KEY in table.metadata:
-            return parquet.restore(table).declare(**declared)
-        if as_written and cohort.is_cohort(table):
-            return cohort.read_cohort(table).declare(**declared)
-        return _read_steps(table, layout).declare(**declared)
+    table = Table(source, landmarks, layout.decimal, layout.encoding)
+    if as_written and parquet.KEY in table.metadata:
+        return parquet.restore(table).declare(**declared)
+    if as_written and cohort.is_cohort(table):
+        return cohort.read_cohort(table).declare(**declared)
+    return _read_steps(table, layout).declare(**declared)
 
 
 def _read_steps(table: Table, layout: TableLayout) -> Trajectories:
@@ -48,15 +46,15 @@ def _read_steps(table: Table, layout: TableLayout) -> Trajectories:
     paid = columns.find(table, layout, "reward", required=True)
     observed, successors = _observation_columns(table, layout, acted)
     owner = columns.find(table, layout, "patient")
-    episode_column = (columns.find(table, layout, "episode", required=not owner) or owner)[0]
+    keys = columns.find(table, layout, "episode", required=not owner) or owner
     step = columns.find(table, layout, "step", required=layout.check_steps and not successors)
-    episode = columns.identifiers(table, episode_column)
+    episode = columns.identifiers(table, *keys)
     patient = columns.identifiers(table, owner[0]) if owner else episode
     order = sorted_rows(table, episode, step[0] if step else None, layout.check_steps)
 
     last = np.append(np.diff(episode[order]) != 0, True)
     changed = ~last & (np.roll(patient[order], -1) != patient[order])
-    table.refuse(episode_column, order[changed], "its episode has two patients; give each their own episodes")
+    table.refuse(keys[0], order[changed], "its episode has two patients; add their column to episode=")
     ended = _terminated(table, layout, order, last)
     following = np.where(last, order, np.roll(order, -1))
     if layout.action_row == "next":

@@ -1,181 +1,129 @@
-"""The cells of a user's table, by column name."""
+"""The cells of a user's table, read as numbers, times or labels."""
 
+import math
 import re
+import unicodedata
 from collections.abc import Collection
 from functools import cached_property
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rdf_gym.data.database import Connection, file_literal, identifier, is_parquet, literal, run
+from rdf_gym.data.sources import open_source, plain
 
-MAX_TITLE_ROWS = 50
-_BLANKS = "('', 'na', 'n/a', '#n/a', 'nan', 'null', '<na>', '-', '?')"
-_SPACE = r"[\s\x{a0}\x{202f}\x{200b}\x{feff}]"
-_DECIMAL_COMMA = r"[-+−]?\d*,\d+([eE][-+]?\d+)?"
-_THOUSANDS = r"[-+−]?[1-9]\d{0,2},\d{3}"
-
-
-def plain(name: Any) -> str:
-    """A column's name without its letter case, and with underscores between its words."""
-    return re.sub(r"[\s_\-\ufeff]+", "_", str(name).casefold()).strip("_")
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "<na>", "-", "?"}
+# A number with a decimal comma, unless that comma could also group thousands.
+_DECIMAL_COMMA = re.compile(r"^[-+−]?(?![1-9]\d{0,2},\d{3}$)\d*,\d+(e[-+]?\d+)?$", re.I | re.M)
 
 
 class Table:
-    """A DataFrame, CSV or Parquet file, without its title rows and blank rows.
+    """A DataFrame, CSV or Parquet file without its title rows and blank rows. Names ignore letter case.
 
-    :param landmarks: names of which the header holds at least one. They tell it from a title.
+    :param landmarks: plain names of columns, by which the header is told from a title.
     :param decimal: the decimal mark, or None to take it from the numbers that leave no doubt.
     """
 
     def __init__(
-        self,
-        connection: Connection,
-        source: Any,
-        landmarks: Collection[str],
-        decimal: str | None,
-        encoding: str,
+        self, source: Any, landmarks: Collection[str], decimal: str | None = None, encoding: str = "utf-8"
     ) -> None:
         if decimal not in (None, ".", ","):
             raise ValueError(f"decimal is {decimal!r}; pass '.' or ','.")
-        self._connection, self._decimal = connection, decimal
-        self.metadata: dict[bytes, bytes] = {}
-        self.header: list[str] = []
-        if isinstance(source, pd.DataFrame):
-            self.subject = "the DataFrame"
-            self._load_frame(source)
-        elif isinstance(source, (str, PathLike)):
-            path = Path(source).expanduser()
-            self.subject = path.name
-            self._load_file(path, encoding)
-        else:
-            raise TypeError(f"The table is a {type(source).__name__}; pass a DataFrame or a file's path.")
-        self._types = {name: kind for name, kind, *_ in self._run("DESCRIBE cells").fetchall()}
-        if not {plain(name) for name in self.header} & set(landmarks):
-            self._find_header(landmarks)
-        self._run("DELETE FROM cells WHERE " + " AND ".join(map(self._is_blank, self._types)))
-        self._rows = self._fetch("rowid + 1")
-        if not len(self._rows):
+        self.subject, self.header, frame, self.metadata = open_source(source, landmarks, encoding)
+        self._decimal = decimal
+        blank = np.arange(len(frame))
+        for _, column in frame.items():
+            codes, texts = _distinct(column.iloc[blank])
+            blank = blank[np.array([not text for text in texts])[codes]]
+        self._frame = frame.drop(index=frame.index[blank]) if len(blank) else frame
+        self._cells: dict[int, tuple[np.ndarray, list[str]]] = {}
+        if not len(self):
             raise ValueError(f"{self.subject} has a header but no rows.")
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._frame)
 
     def __contains__(self, name: str) -> bool:
         return plain(name) in map(plain, self.header)
 
+    def listing(self) -> str:
+        """A sentence that lists the columns, unless numbers among them suggest a patient's row."""
+        if any(math.isfinite(_number(name)) for name in self.header):
+            return "Its header holds numbers, so it may be a row of data."
+        return f"Its columns are {self.header}."
+
+    def stored(self, name: str) -> np.ndarray:
+        """The column (rows,) as the source holds it."""
+        return self._frame.iloc[:, self._index(name)].to_numpy()
+
     def numbers(self, name: str) -> np.ndarray:
         """The column (rows,) as floats, with NaN for whatever is not a number."""
-        return self._fetch(f"coalesce({self._number(self._column(name))}, 'NaN')")
+        index = self._index(name)
+        column = self._frame.iloc[:, index]
+        if column.dtype.kind == "m":
+            return column.dt.total_seconds().to_numpy()
+        # A float32 goes by its digits, or 1.9 would fall short of a threshold at 1.9.
+        if column.dtype.kind in "biu" or column.dtype == np.float64:
+            return column.to_numpy(dtype=np.float64, na_value=np.nan)
+        codes, texts = self._texts(index)
+        if column.dtype.kind == "O" and self._decimal_comma:
+            # A point could now only group thousands, so it is made unreadable.
+            texts = [text.replace(".", "!").replace(",", ".") for text in texts]
+        return np.array([_number(text) for text in texts])[codes]
 
     def seconds(self, name: str) -> np.ndarray:
         """The column (rows,) of ISO dates or times as seconds, with NaN for anything else."""
-        text = self._text(self._column(name))
-        time = f"CASE WHEN regexp_matches({text}, '^\\d{{4}}') THEN epoch(TRY_CAST({text} AS TIMESTAMP)) END"
-        return self._fetch(f"coalesce({time}, 'NaN')")
+        codes, texts = self._texts(self._index(name))
+        times = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
+        return (times - pd.Timestamp(0, tz="UTC")).total_seconds().to_numpy()[codes]
 
     def labels(self, name: str) -> tuple[np.ndarray, list[str]]:
-        """Codes (rows,), -1 for a blank, and their texts: numbers by size, then words."""
-        column = self._column(name)
-        codes, cells = pd.factorize(self._fetch(f"coalesce({column}::VARCHAR, '')"))
-        self._connection.register("distinct_cells", pd.DataFrame({"cell": cells}, dtype=object))
-        text = self._text("cell")
-        rank = f"dense_rank() OVER (ORDER BY lower({text}) IN {_BLANKS}, TRY_CAST({text} AS DOUBLE), {text})"
-        query = f"SELECT cell, {text}, {rank} - 1, lower({text}) IN {_BLANKS} FROM distinct_cells"
-        ranked = self._run(query).fetchall()
-        code_of = {cell: -1 if blank else code for cell, _, code, blank in ranked}
-        texts = {code: text for _, text, code, blank in ranked if not blank}
-        return np.array([code_of[cell] for cell in cells])[codes], [texts[code] for code in sorted(texts)]
+        """Codes (rows,), with -1 for a missing value, and their texts: numbers by size, then words."""
+        codes, texts = self._texts(self._index(name))
+        known = sorted({text for text in texts if text.casefold() not in _MISSING}, key=_natural)
+        code_of = {text: code for code, text in enumerate(known)}
+        return np.array([code_of.get(text, -1) for text in texts])[codes], known
 
     def refuse(self, name: str, rows: np.ndarray, problem: str) -> None:
         """Raise if there are any ``rows`` (indices), naming the first."""
         if len(rows):
-            more = f" (and {len(rows) - 1:,} more)" if len(rows) > 1 else ""
-            row = self._rows[rows.min()]
-            raise ValueError(f"{self.subject}, column {name!r}, row {row}{more}: {problem}.")
+            others = len(np.unique(rows)) - 1
+            place = f"row {self._frame.index[rows.min()]}" + f" (and {others:,} more)" * bool(others)
+            raise ValueError(f"{self.subject}, column {name!r}, {place}: {problem}.")
 
-    def _load_frame(self, frame: pd.DataFrame) -> None:
-        named_levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        frame = frame.reset_index(named_levels) if named_levels else frame
-        self.header = [str(name) for name in frame.columns]
-        if not self.header:
-            raise ValueError("The DataFrame has no columns.")
-        self._connection.register("frame", frame.set_axis([f"c{i}" for i in range(frame.shape[1])], axis=1))
-        self._run("CREATE TABLE cells AS FROM frame")
-
-    def _load_file(self, path: Path, encoding: str) -> None:
-        if not path.is_file():
-            raise FileNotFoundError(f"There is no file {path}.")
-        if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
-            raise ValueError(f"{path.name} is a workbook; save its sheet as CSV.")
-        file = file_literal(path)
-        if is_parquet(path):
-            self._run(f"CREATE TABLE cells AS FROM read_parquet({file}, hive_partitioning = false)")
-            self.header = self._connection.table("cells").columns
-            self.metadata = dict(self._run(f"SELECT key, value FROM parquet_kv_metadata({file})").fetchall())
-            return
-        self._run(
-            f"CREATE TABLE cells AS FROM read_csv({file}, encoding = {literal(encoding)}, header = false, "
-            "skip = 0, all_varchar = true, null_padding = true, quote = '\"', escape = '\"', comment = '', "
-            "parallel = false, hive_partitioning = false)"
-        )
-
-    def _find_header(self, landmarks: Collection[str]) -> None:
-        top = self._run(f"FROM cells LIMIT {MAX_TITLE_ROWS}").fetchall()
-        for index, row in enumerate(top):
-            names = [str(cell or "").strip() for cell in row]
-            if sum(map(bool, names)) > 1 and {plain(name) for name in names} & set(landmarks):
-                self.header = names
-                self._run(f"DELETE FROM cells WHERE rowid <= {index}")
-                return
-        # Without a header the first row is a patient's, so the names found cannot be shown.
-        raise ValueError(
-            f"{self.subject} has no header with any of the columns {sorted(landmarks)}; "
-            "add a header row, or name your columns with episode= and action=."
-        )
-
-    def _column(self, name: str) -> str:
-        found = [
-            column for column, own in zip(self._types, self.header, strict=True) if plain(own) == plain(name)
-        ]
+    def _index(self, name: str) -> int:
+        found = [index for index, own in enumerate(self.header) if plain(own) == plain(name)]
         if len(found) != 1:
             raise ValueError(f"{self.subject} has {len(found) or 'no'} columns named {name!r}; it needs one.")
-        return identifier(found[0])
+        return found[0]
 
-    def _is_text(self, column: str) -> bool:
-        return any(identifier(name) == column and kind == "VARCHAR" for name, kind in self._types.items())
-
-    def _is_blank(self, name: str) -> str:
-        return f"coalesce({self._text(identifier(name))}, '') = ''"
-
-    def _text(self, column: str) -> str:
-        return f"regexp_replace({column}::VARCHAR, '^{_SPACE}+|{_SPACE}+$', '', 'g')"
-
-    def _number(self, column: str) -> str:
-        if not self._is_text(column):
-            return f"TRY_CAST({column} AS DOUBLE)"
-        # With a decimal comma a point could only group thousands, so it is made unreadable.
-        marks = "translate({}, ',.−', '.!-')" if self._decimal_comma else "replace({}, '−', '-')"
-        as_is, trimmed = marks.format(column), marks.format(self._text(column))
-        return f"coalesce(TRY_CAST({as_is} AS DOUBLE), TRY_CAST({trimmed} AS DOUBLE))"
+    def _texts(self, index: int) -> tuple[np.ndarray, list[str]]:
+        if index not in self._cells:
+            self._cells[index] = _distinct(self._frame.iloc[:, index])
+        return self._cells[index]
 
     @cached_property
     def _decimal_comma(self) -> bool:
         if self._decimal:
             return self._decimal == ","
-        texts = [identifier(name) for name, kind in self._types.items() if kind == "VARCHAR"]
-        certain = " OR ".join(
-            f"(contains({cell}, ',') AND regexp_full_match(trim({cell}), '{_DECIMAL_COMMA}') "
-            f"AND NOT regexp_full_match(trim({cell}), '{_THOUSANDS}'))"
-            for cell in texts
-        )
-        return bool(self._run(f"SELECT 1 FROM cells WHERE {certain} LIMIT 1").fetchall())
+        textual = [index for index, dtype in enumerate(self._frame.dtypes) if dtype.kind == "O"]
+        columns = ("\n".join(self._texts(index)[1]) for index in textual)
+        return any("," in text and _DECIMAL_COMMA.search(text) for text in columns)
 
-    def _fetch(self, expression: str) -> np.ndarray:
-        return np.asarray(self._run(f"SELECT {expression} AS value FROM cells").fetchnumpy()["value"])
 
-    def _run(self, query: str) -> Connection:
-        return run(self._connection, self.subject, query)
+def _distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Codes (rows,) into the column's distinct cells as tidy text. The last, for no value, is empty."""
+    codes, cells = pd.factorize(column)
+    return codes, [*(unicodedata.normalize("NFC", str(cell)).strip() for cell in np.asarray(cells)), ""]
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+def _natural(text: str) -> tuple[float, str]:
+    number = _number(text)
+    return math.inf if math.isnan(number) else number, text

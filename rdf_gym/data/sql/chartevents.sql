@@ -1,25 +1,21 @@
 -- The one pass over the largest table. Rows before admission stay, for GCS and FiO2 to carry in.
 CREATE TABLE chart AS
 WITH wanted AS (
-    SELECT stay_id::BIGINT AS stay_id, charttime::TIMESTAMP AS charttime, itemid::INTEGER AS itemid,
+    SELECT stay_id::BIGINT AS stay_id, charttime::TIMESTAMP AS charttime, meaning,
         measured(valuenum) AS number
     FROM chartevents
-    WHERE itemid::INTEGER IN (
-        220052, 225312, 220181,  -- MAP: two arterial lines and the cuff
-        220739, 223900, 223901,  -- GCS: eye, verbal, motor
-        223835                   -- FiO2
-    )
+    JOIN items ON items.itemid = chartevents.itemid::INTEGER AND source = 'chartevents'
 )
-SELECT stay_id, subject_id, charttime, itemid, number
+SELECT stay_id, subject_id, charttime, meaning, number
 FROM wanted
 JOIN stays USING (stay_id)
 -- FiO2 charted just before a transfer still holds after it, so every stay's is kept.
-WHERE number IS NOT NULL AND (itemid = 223835 OR (long_enough AND of_age AND charttime < window_end));
+WHERE number IS NOT NULL AND (meaning = 'fio2' OR (long_enough AND of_age AND charttime < window_end));
 
 CREATE VIEW pressures AS
 SELECT stay_id, charttime, number
 FROM chart
-WHERE itemid IN (220052, 225312, 220181) AND number > 0 AND number < 300;
+WHERE meaning = 'map' AND number > 0 AND number < 300;
 
 CREATE TABLE cohort AS
 WITH low AS (

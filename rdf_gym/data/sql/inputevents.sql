@@ -1,16 +1,10 @@
 CREATE TABLE treatments AS
 WITH wanted AS (
     SELECT stay_id::BIGINT AS stay_id, starttime::TIMESTAMP AS starttime, endtime::TIMESTAMP AS endtime,
-        itemid::INTEGER IN (225158, 225828) AS is_fluid, amount::DOUBLE AS amount,
+        meaning = 'fluid' AS is_fluid, amount::DOUBLE AS amount,
         CASE lower(amountuom::VARCHAR) WHEN 'ml' THEN 1 WHEN 'cm3' THEN 1 WHEN 'l' THEN 1000 END AS ml_per_unit
     FROM inputevents
-    WHERE itemid::INTEGER IN (
-        225158, 225828,                  -- saline, lactated Ringer's
-        221906, 221662, 222315,          -- norepinephrine, dopamine, vasopressin
-        221289, 229617,                  -- epinephrine, infused and pushed
-        221749, 229630, 229631, 229632,  -- phenylephrine
-        229709, 229764                   -- angiotensin II
-    )
+    JOIN items ON items.itemid = inputevents.itemid::INTEGER AND source = 'inputevents'
 ),
 spans AS (
     SELECT stay_id, is_fluid, n_hours, hour_of(starttime, intime) AS first_hour,

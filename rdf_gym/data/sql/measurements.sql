@@ -11,12 +11,12 @@ SEMI JOIN cohort USING (stay_id);
 INSERT INTO readings
 WITH assessments AS (
     SELECT stay_id, charttime,
-        max(number) FILTER (itemid = 220739 AND number BETWEEN 1 AND 4) AS eye,
-        max(number) FILTER (itemid = 223900 AND number BETWEEN 1 AND 5) AS verbal,
-        max(number) FILTER (itemid = 223901 AND number BETWEEN 1 AND 6) AS motor
+        max(number) FILTER (meaning = 'eye' AND number BETWEEN 1 AND 4) AS eye,
+        max(number) FILTER (meaning = 'verbal' AND number BETWEEN 1 AND 5) AS verbal,
+        max(number) FILTER (meaning = 'motor' AND number BETWEEN 1 AND 6) AS motor
     FROM chart
     SEMI JOIN cohort USING (stay_id)
-    WHERE itemid IN (220739, 223900, 223901)
+    WHERE meaning IN ('eye', 'verbal', 'motor')
     GROUP BY stay_id, charttime
 )
 SELECT stay_id, 'gcs', charttime,
@@ -31,9 +31,9 @@ WINDOW so_far AS (PARTITION BY stay_id ORDER BY charttime);
 INSERT INTO readings
 WITH gases AS (
     SELECT stay_id, subject_id,
-        max(charttime) FILTER (itemid = 50821) AS charttime,
-        max(number) FILTER (itemid = 50821 AND number > 0) AS pao2,
-        max(fio2_percent(number)) FILTER (itemid = 50816) AS fio2
+        max(charttime) FILTER (meaning = 'po2') AS charttime,
+        max(number) FILTER (meaning = 'po2' AND number > 0) AS pao2,
+        max(fio2_percent(number)) FILTER (meaning = 'fio2') AS fio2
     FROM labs
     WHERE specimen_id IS NOT NULL
     GROUP BY stay_id, subject_id, specimen_id
@@ -42,7 +42,7 @@ WITH gases AS (
 charted AS (
     SELECT subject_id, charttime, max(fio2_percent(number)) AS fio2
     FROM chart
-    WHERE itemid = 223835 AND fio2_percent(number) IS NOT NULL
+    WHERE meaning = 'fio2' AND fio2_percent(number) IS NOT NULL
     GROUP BY subject_id, charttime
 )
 SELECT gases.stay_id, 'pf', gases.charttime, 100 * pao2 / coalesce(
@@ -55,7 +55,7 @@ ASOF LEFT JOIN charted ON gases.subject_id = charted.subject_id AND gases.chartt
 INSERT INTO readings
 SELECT stay_id, 'creatinine', charttime, number
 FROM labs
-WHERE itemid = 50912 AND number > 0 AND number <= 150;
+WHERE meaning = 'creatinine' AND number > 0 AND number <= 150;
 
 CREATE TABLE observed AS
 SELECT stay_id, variable, hour_of(charttime, intime) AS hour,
