@@ -1,0 +1,1 @@
+"""Uncertainty sets: the kernels that nature may choose from."""
