@@ -1,16 +1,16 @@
 """The three agents. They differ in their objective alone."""
 
-from rdf_agents.agents.learning import LearningAgent
+from rdf_agents.agents.analysis import AnalysedAgent
 
 
-class MLE(LearningAgent):
+class MLE(AnalysedAgent):
     """Maximum likelihood: the model that best predicts the next state.
 
     ``MLE(model, env, planner=None, **settings)``; ``Settings`` lists the keywords.
     """
 
 
-class DF(LearningAgent):
+class DF(AnalysedAgent):
     """Decision-focused learning: the model whose plan does best at the learning preference.
 
     ``DF(model, env, planner=None, **settings)``; ``Settings`` lists the keywords.

@@ -12,7 +12,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnv
 
 from rdf_agents.agents import catalogue
-from rdf_agents.agents.envs import as_source, as_vec_env, model_env
+from rdf_agents.agents.envs import as_source, as_vec_env
+from rdf_agents.agents.model_env import model_env
 from rdf_agents.agents.policy import Policy
 from rdf_agents.agents.settings import Settings
 from rdf_agents.models import FiniteModel, Model

@@ -9,6 +9,7 @@ from rdf_agents import models, planners
 from rdf_agents.models import FiniteModel, Model
 from rdf_agents.models.finite import check_table_size
 from rdf_agents.planners import Planner
+from rdf_agents.planners.robust_vi import RobustValueIteration
 from rdf_agents.task.finite import MAX_OBSERVATIONS, Grid
 
 MODELS: dict[str, type[Model]] = {
@@ -20,6 +21,7 @@ MODELS: dict[str, type[Model]] = {
 PLANNERS: dict[str, type[Planner]] = {
     "vi": planners.ValueIteration,
     "lqr": planners.LQR,
+    "robust-vi": RobustValueIteration,
 }
 
 

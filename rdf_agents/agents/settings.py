@@ -34,7 +34,7 @@ class Settings:
     gamma: float | None = None
     multiplier: float | None = None
     learning_rate: float | Callable[[float], float] | None = None
-    temperature: tuple[float, float] = (1.0, 0.02)
+    temperature: tuple[float, float] = (0.5, 0.02)
     likelihood: float | None = None
     n_chains: int | None = None
     n_preferences: int | None = None
@@ -54,7 +54,7 @@ class Settings:
             self._check("learning_rate", check_number, 0, 1e9)
         if not isinstance(self.temperature, tuple | list) or len(self.temperature) != 2:
             raise ValueError(
-                f"temperature is {self.temperature!r}; pass the first and the last, as in (1, 0.02)."
+                f"temperature is {self.temperature!r}; pass the first and the last, as in (0.5, 0.02)."
             )
         first, last = (check_number("temperature", value, 1e-6, 1e6) for value in self.temperature)
         self.temperature = first, last

@@ -26,12 +26,21 @@ def check_table_size(states: int, actions: int) -> None:
         )
 
 
+def multiply_out(transitions: Any) -> Tensor:
+    """A model's transitions as dense (C, S, A, S)."""
+    return (
+        transitions.weights @ transitions.factors[:, None]
+        if isinstance(transitions, LowRank)
+        else transitions
+    )
+
+
 class FiniteModel(Model):
     """A model whose call gives transitions (C, S, A, S), dense or ``LowRank``."""
 
     task: FiniteTask
     learning_rate = 0.1
-    restart_noise = 1.0
+    restart_noise = 2.5
 
     def __init__(self, task: FiniteTask, size: int) -> None:
         super().__init__(task, size)
@@ -43,11 +52,8 @@ class FiniteModel(Model):
     def probabilities(self) -> np.ndarray:
         """The model's transitions (S, A, S). Terminal states keep themselves."""
         check_table_size(self.states, self.actions)
-        transitions = self(self.current())
-        if isinstance(transitions, LowRank):
-            transitions = transitions.weights @ transitions.factors[0]
         ends = np.flatnonzero(self.task.terminal)
-        dense = transitions[0].numpy(force=True).copy()
+        dense = multiply_out(self(self.current()))[0].numpy(force=True).copy()
         dense[ends] = (ends[:, None] == np.arange(self.states))[:, None]
         return dense
 

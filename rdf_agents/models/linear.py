@@ -23,9 +23,9 @@ class LinearModel(ContinuousModel):
     least_squares: Tensor
     whitening: Tensor
     errors: Tensor
-    learning_rate = 0.02
+    learning_rate = 0.012
     restart_noise = 0.05
-    likelihood = 0.001
+    likelihood = 0.0005
 
     def __init__(self, task: ContinuousTask) -> None:
         outputs = len(task.observation_names)
@@ -52,7 +52,7 @@ class LinearModel(ContinuousModel):
         # Fitting the change leaves a feature that never varied at its value.
         change = data.next_observation - data.observation
         solution = np.linalg.lstsq(white, change, rcond=1e-6)[0]
-        errors = (change - white @ solution).std(axis=0) + 0.01 * change.std(axis=0)
+        errors = (change - white @ solution).std(axis=0) + 0.03 * change.std(axis=0)
         self.least_squares = self.tensor(solution.T @ whitening + np.eye(*solution.T.shape, 1))
         self.whitening, self.errors = self.tensor(whitening), self.tensor(errors[:, None])
         self.assign(torch.zeros_like(self.theta))

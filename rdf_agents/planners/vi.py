@@ -24,7 +24,7 @@ class ValueIteration(Planner):
         super().__init__(model)
         task = model.task
         self.gamma = min(task.gamma, MAX_GAMMA)
-        self.limits = {
+        self.limits: dict[str, Any] = {
             "action_mask": None if task.action_mask.all() else task.action_mask,
             "terminal": task.terminal if task.terminal.any() else None,
         }
@@ -36,16 +36,19 @@ class ValueIteration(Planner):
 
     def plan(self, thetas: Tensor, weights: np.ndarray, temperatures: np.ndarray | None = None) -> TablePlan:
         if temperatures is None:
-            solution = self.solve(self.model(thetas), self.task.rewards(weights), 0.0, None)
+            solution = self.solve(self.model(thetas), self.task.rewards(weights), 0.0, None, 1e-8)
         else:
             rewards = self.task.rewards(weights / temperatures[:, None]) - self._entropy
             warm = self._last is not None and self._last.shape[:2] == (len(thetas), len(weights))
             units = self.model.tensor(temperatures[:, None])
-            solution = self.solve(self.model(thetas), rewards, 1.0, self._last / units if warm else None)
+            # The values are in units of the temperature, so a thousandth of one is close enough.
+            solution = self.solve(
+                self.model(thetas), rewards, 1.0, self._last / units if warm else None, 1e-3
+            )
             self._last = solution.values.detach() * units
         return TablePlan(solution.q_values, solution.policy)
 
-    def solve(self, transitions: Any, rewards: np.ndarray, temperature: float, init: Any) -> tabular.Solution:
-        # A soft plan's values are in units of its temperature, so a thousandth of one is close enough.
-        tol = 1e-3 if temperature else 1e-8
+    def solve(
+        self, transitions: Any, rewards: np.ndarray, temperature: float, init: Any, tol: float
+    ) -> tabular.Solution:
         return tabular.solve(transitions, rewards, self.gamma, temperature, init, tol, **self.limits)

@@ -30,6 +30,9 @@ class Evaluation:
 class Returns(ABC):
     """``weights`` (W, K) are always the preferences that the plan was made for."""
 
+    # Whether scores can flatter, so that a model must also beat the MLE on other data.
+    guarded = False
+
     def effort(self) -> Effort:
         return Effort()
 
@@ -48,6 +51,10 @@ class Returns(ABC):
     @abstractmethod
     def observations(self) -> np.ndarray:
         """Some encoded observations (N, ...) at which decisions are made."""
+
+    def margin(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> float:
+        """A lower confidence bound on what the second of two models gains over the first, where ``guarded``."""
+        raise NotImplementedError
 
     def report(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> Evaluation:
         """The evaluation of one model. The first of the ``weights`` is the learning preference."""

@@ -94,8 +94,11 @@ class RolloutReturns(Returns):
         return summarise(np.mean(returns, axis=0)[0], Points(weights, mass))
 
     def scales(self, weights: np.ndarray, fitted: np.ndarray) -> np.ndarray:
-        random = self.explored.discounted(self.task.gamma).sum(0) @ weights.T
-        return np.hypot(fitted - random.mean(0), random.std(0))
+        random = self.explored.discounted(self.task.gamma).sum(0)
+        spread = weights @ random.std(0)
+        # What the MLE gains over chance sets the size. It can vanish at one preference, so not the shape.
+        size = np.hypot(fitted - weights @ random.mean(0), spread).mean()
+        return size * (0.05 + spread / spread.mean()) if spread.any() else np.full(len(weights), size)
 
     def observations(self) -> np.ndarray:
         met = self.explored.observations[:-1][self.explored.alive]

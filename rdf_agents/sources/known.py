@@ -36,7 +36,7 @@ def known_problem(source: Source, env: Any, request: Request) -> tuple[FiniteTas
         if checks.is_sparse(env.transitions)
         else sparse.csr_array(env.transitions.reshape(-1, len(observed)))
     )
-    weights = (truth.action_mask & ~env.terminal[:, None]).astype(np.float64)
+    weights = truth.action_mask.astype(np.float64)
     if hidden:
         weights *= _visits(
             rows, truth, source.declared("behaviour", mask / mask.sum(1, keepdims=True))[observed]

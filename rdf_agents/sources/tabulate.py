@@ -44,6 +44,7 @@ def tabulate(
         start=np.bincount(first, minlength=size) / len(first),
         terminal=terminal,
         action_mask=mask,
+        visits=tried,
     )
     entries = counts.tocoo()
     return task, Counts(*entries.coords, entries.data), frequencies(counts)

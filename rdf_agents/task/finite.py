@@ -78,6 +78,8 @@ class FiniteTask(BaseTask):
     terminal: np.ndarray
     # (S, A), true where a plan may take the action.
     action_mask: np.ndarray
+    # (S, A), how often each pair was sampled; None where the transitions were known.
+    visits: np.ndarray | None = None
 
     @cached_property
     def grid(self) -> Grid:

@@ -53,6 +53,7 @@ class Trainer:
         self.model, self.planner, self.returns, self.data = planner.model, planner, returns, data
         self.weights, self.mass, self.recipe, self.rng = *points, recipe, rng
         self.temperature, self.multipliers, self.begun = recipe.temperature[0], np.zeros(1), False
+        self._margins: dict[Candidate, float] = {}
 
     def begin(self, fitted: np.ndarray, others: list[np.ndarray]) -> None:
         """Score the MLE (P,), which sets the units of return and temperature, and any earlier models."""
@@ -68,18 +69,35 @@ class Trainer:
             self._score(self.model.tensor(theta[None]))
         self.begun = True
 
-    def choice(self) -> Candidate:
+    def leader(self) -> Candidate:
+        """The best model so far, by the scores of training."""
         return self.archive.best(self.recipe.delta) if self.recipe.robust else self.archive.focused
+
+    def choice(self) -> Candidate:
+        """The model to deploy. Where scores can flatter, it is the MLE or the leader that beat it most surely."""
+        leader, fitted = self.leader(), self.archive.fitted
+        if not self.returns.guarded:
+            return leader
+        if leader not in self._margins and leader is not fitted:
+            count = len(self.mass) if self.recipe.robust else 1
+            weights, mass = self.weights[:count], self.mass if self.recipe.robust else np.ones(1)
+            plan = self.planner.plan(self.model.tensor(np.stack([fitted.theta, leader.theta])), weights)
+            self._margins[leader] = self.returns.margin(plan, weights, mass)
+        floor = self.archive.floor(self.recipe.delta) if self.recipe.robust else -np.inf
+        margins = {fitted: 0.0} | {
+            model: m for model, m in self._margins.items() if model.j_learning >= floor
+        }
+        return max(margins, key=margins.__getitem__)
 
     def run(self, updates: int, focus_first: bool) -> Iterator[None]:
         """Yields after each update."""
         stale = 0
         while updates and stale < PATIENCE:
-            length, before = min(updates, ROUND), self.choice()
+            length, before = min(updates, ROUND), self.leader()
             focused = math.ceil(FOCUSED_SHARE * length) * focus_first if self.recipe.robust else length
             yield from self._anneal(focused, robust=False)
             yield from self._anneal(length - focused, robust=True)
-            after = self.choice()
+            after = self.leader()
             gain = (
                 after.score - before.score
                 if self.recipe.robust
@@ -99,7 +117,7 @@ class Trainer:
             search.step(
                 lambda thetas: self._objective(thetas, chosen, mass),
                 recipe.learning_rate(1 - (update - 1) / updates),
-            )  # noqa: B023
+            )
             if update % recipe.effort.period == 0 or update == updates:
                 scored = self._score(search.thetas)
                 if fixed is None:
@@ -153,7 +171,7 @@ class Trainer:
     def _starts(self, robust: bool) -> Tensor:
         """Chains (C, P) from the MLE and the best model so far, which is feasible; later ones are shaken."""
         archive, chains = self.archive, self.recipe.effort.chains
-        origins = [archive.fitted, self.choice() if robust else archive.focused]
+        origins = [archive.fitted, self.leader() if robust else archive.focused]
         thetas = np.stack(
             [origins[chain % 2].theta for chain in range(chains)] if chains > 1 else [origins[1].theta]
         )
