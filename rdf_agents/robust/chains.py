@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from rdf_agents.robust.layout import block_diagonal
 from rdf_agents.tabular.kernels import compiled
 
 # Krylov directions kept between restarts, and the steps tried before factorising.
@@ -30,12 +31,7 @@ class Chain(NamedTuple):
 
     def matrix(self, copies: int = 1) -> sparse.csr_array:
         """The square matrix, block diagonal where problems are stacked."""
-        size = len(self.indptr) - 1
-        block = size // copies
-        offsets = np.repeat(np.arange(0, size, block), np.diff(self.indptr[::block]))
-        return sparse.csr_array(
-            (self.data, self.indices + offsets, self.indptr.astype(np.int64)), (size, size)
-        )
+        return block_diagonal(*self, copies, (len(self.indptr) - 1) // copies)
 
     def solve(self, right: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
         """The x (N, S) with ``x = right + chain @ x``, to a residual of ``tolerance`` (N,)."""

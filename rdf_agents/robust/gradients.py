@@ -12,6 +12,7 @@ import torch
 from scipy import sparse
 
 from rdf_agents import tabular
+from rdf_agents.robust.layout import block_diagonal
 from rdf_agents.robust.problems import Batch
 from rdf_agents.robust.results import RobustSolution
 from rdf_agents.robust.sets.balls import Ball
@@ -74,11 +75,8 @@ def attach(
             "bwsat,bsat->bwsa", tensor(np.concatenate(slopes).reshape(shape)), change
         )
     # Each problem gets states of its own, so that one solve covers them all.
-    offsets = np.repeat(states * np.arange(count), np.diff(worst.indptr[:: states * actions]))
     frozen = tabular.solve(
-        sparse.csr_array(
-            (worst.data, worst.indices + offsets, worst.indptr), (worst.shape[0], count * states)
-        ),
+        block_diagonal(worst.indptr, worst.indices, worst.data, count, states),
         income.reshape(-1, actions),
         batch.gamma,
         temperature,

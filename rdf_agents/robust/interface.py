@@ -111,10 +111,8 @@ def evaluate(
     check_set("uncertainty", uncertainty, stacks=True)
     options = {"action_mask": action_mask, "terminal": terminal, "next_state": next_state, "nature": nature}
     batch = pose(uncertainty, rewards, _discount(gamma), tol=tol, max_iterations=max_iterations, **options)
-    start, (batch, policies) = (
-        read_start(start, uncertainty.states),
-        _pair_up(batch, read_policy(batch, policy)),
-    )
+    start = read_start(start, uncertainty.states)
+    batch, policies = _pair_up(batch, read_policy(batch, policy))
 
     results, exact = [], batch.is_exact(uncertainty)
     for part in batch.parts():

@@ -37,9 +37,9 @@ class Game(NamedTuple):
         """A policy's mean (N, S) of finite numbers (S, A); zero in terminal states."""
         return self.live * np.einsum("sa,sa->s", policy, per_action).reshape(self.live.shape)
 
-    def enough(self, values: np.ndarray) -> np.ndarray:
-        """The accuracy (N,), or what rounding allows if that is coarser."""
-        return np.maximum(self.accuracy, ROUNDING * np.abs(values).max(-1))
+    def enough(self, values: np.ndarray, slack: np.ndarray | float = 1.0) -> np.ndarray:
+        """The accuracy (N,) times ``slack``, or what rounding allows if that is coarser."""
+        return np.maximum(slack * self.accuracy, ROUNDING * np.abs(values).max(-1))
 
     def newton_step(self, policy: np.ndarray, change: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
         """The step (N, S) to the values of the policy under nature's last reply."""
@@ -75,17 +75,18 @@ def back_up(game: Game, values: np.ndarray, temperature: float = 0.0) -> Backup:
 
 
 def worst_values(
-    game: Game, policy: np.ndarray, income: np.ndarray, values: np.ndarray, accuracy: np.ndarray | float = 0.0
+    game: Game, policy: np.ndarray, income: np.ndarray, values: np.ndarray, slack: np.ndarray | float = 1.0
 ) -> np.ndarray:
     """The worst-case values (N, S) of a policy that earns ``income`` (N, S), by nature's policy iteration."""
     looseness, residual = 0.1, np.inf
     for _ in range(game.max_iterations):
         change = income + game.average(policy, game.means(values, policy)) - values
-        residual, enough = np.abs(change).max(-1), np.maximum(accuracy, game.enough(values))
+        residual, enough = np.abs(change).max(-1), game.enough(values, slack)
         if _settled(residual, enough):
             return values + change
-        values = values + game.newton_step(policy, change, np.maximum(looseness * residual, enough / 2))
-        looseness *= 0.8
+        values = values + game.newton_step(policy, change, looseness * np.maximum(residual, enough))
+        # Loose solves are cheap but can cycle, so they tighten.
+        looseness = max(0.7 * looseness, 1e-12)
     raise _unsettled(residual, game)
 
 
@@ -103,12 +104,14 @@ def optimise(game: Game, values: np.ndarray, temperature: float) -> tuple[Backup
         residual, enough = np.abs(change).max(-1), game.enough(values)
         if _settled(residual, enough):
             return backup, float(residual.max()), iteration
-        values = values + game.newton_step(backup.policy, change, np.maximum(0.01 * residual, enough / 2))
+        values = values + game.newton_step(backup.policy, change, 0.01 * np.maximum(residual, enough))
         excess = (residual / enough).max()
         if excess > record / 2:
             allowance = np.minimum(0.8 * allowance, 0.1 * np.maximum(residual, enough))
             income = backup.values - game.average(backup.policy, backup.means)
-            values = worst_values(game, backup.policy, income, values, allowance)
+            values = worst_values(
+                game, backup.policy, income, values, np.maximum(allowance / game.accuracy, 0.01)
+            )
         record = min(record, excess)
     raise _unsettled(residual, game)
 

@@ -39,7 +39,7 @@ class Layout:
         if is_sparse and size > MAX_FILLED_ENTRIES:
             raise ValueError(
                 f"This set lets mass reach every state, which takes {size:,} entries; the limit for sparse "
-                f"input is {MAX_FILLED_ENTRIES:,}. Keep the support, or list the successors in support."
+                f"input is {MAX_FILLED_ENTRIES:,}. Keep the support, pass support, or use rewards r(s, a)."
             )
         indices = np.tile(np.arange(width, dtype=np.uint32), size // width)
         return cls(np.arange(0, size + 1, width, dtype=np.uint32), indices, shape, is_sparse)
@@ -124,6 +124,15 @@ def nonzero_rows(array: np.ndarray) -> sparse.csr_array:
     kept = rows != 0
     columns = np.broadcast_to(np.arange(rows.shape[1], dtype=np.int32), rows.shape)[kept]
     return sparse.csr_array((rows[kept], columns, np.append(0, kept.sum(1).cumsum())), rows.shape)
+
+
+def block_diagonal(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, copies: int, columns: int
+) -> sparse.csr_array:
+    """Stacked CSR arrays, in which each copy numbers its own ``columns``, as one matrix."""
+    rows = len(indptr) - 1
+    offsets = np.repeat(columns * np.arange(copies), np.diff(indptr[:: rows // copies]))
+    return sparse.csr_array((data, indices + offsets, indptr.astype(np.int64)), (rows, copies * columns))
 
 
 def read_distributions(

@@ -205,3 +205,22 @@ def test_a_slow_ring_needs_few_backups(rectangularity):
     np.testing.assert_allclose(
         robust.evaluate(ball, rewards, solution.policy, 0.999).state_bounds, solution.values, atol=1e-5
     )
+
+
+@pytest.mark.parametrize("kind", ["sa", "s", "likelihood"])
+def test_kl_balls_around_nearly_impossible_outcomes(kind):
+    """Probabilities down to 1e-250 give the divergence long plateaus, on which Newton's method fails."""
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        nominal, rewards = softmax(-570 * rng.random((15, 4, 15)), -1), rng.normal(size=(15, 4)).round()
+        radius, reverse = rng.choice([0.01, 3]), kind == "likelihood"
+        ball = robust.LikelihoodBall(nominal, radius) if reverse else robust.KLBall(nominal, radius, kind)
+        solution = robust.solve(ball, rewards, 0.9999)
+        # The kernel holds every policy to the values, and the policy earns them against every kernel.
+        spent = kl(nominal, solution.transitions) if reverse else kl(solution.transitions, nominal)
+        assert (spent.sum(-1) if kind == "s" else spent).max() <= radius + 1e-9
+        for values in (
+            tabular.solve(solution.transitions, rewards, 0.9999).values,
+            robust.evaluate(ball, rewards, solution.policy, 0.9999).state_bounds,
+        ):
+            np.testing.assert_allclose(values, solution.values, atol=1e-5, rtol=0)

@@ -17,9 +17,12 @@ _CLOSE = 2e-15
 
 
 @compiled
-def _inside(guess: float, low: float, high: float) -> float:
-    """The guess if it lies in the bracket, or else the bracket's geometric middle."""
-    if low < guess < high:
+def _inside(guess: float, low: float, high: float, step: int) -> float:
+    """The guess if it lies in the bracket, or else the bracket's geometric middle.
+
+    Newton's method can bounce between the bracket's ends, so in a long search every other step bisects.
+    """
+    if low < guess < high and (step < 12 or step % 2):
         return guess
     return math.sqrt(low) * math.sqrt(high) if low > 0 else min(high / 8, math.sqrt(high))
 
@@ -37,15 +40,16 @@ def _log_total(total: float, loss: float) -> float:
 
 
 @compiled
-def _advance(x: float, value: float, slope: float, goal: float, low: float, high: float) -> tuple:
+def _advance(x: float, value: float, slope: float, goal: float, low: float, high: float, step: int) -> tuple:
     """One step towards where a rising function meets ``goal``: the next x, its bracket, and if x will do.
 
     The functions here are close to powers, so the step is Newton's in the logarithms of both axes.
     """
     low, high = (x, high) if value < goal else (low, x)
     guess = x * (goal / value) ** (value / (x * slope)) if value > 0 and slope > 0 else -1.0
-    done = _meets(value, goal) or high - low <= _CLOSE * high or abs(guess - x) <= _CLOSE * x
-    return _inside(guess, low, high), low, high, done
+    stalled = abs(guess - x) <= _CLOSE * x and abs(value - goal) <= 1e-10 * goal
+    done = _meets(value, goal) or high - low <= _CLOSE * high or stalled
+    return _inside(guess, low, high, step), low, high, done
 
 
 @compiled
@@ -57,8 +61,7 @@ def _tilt(problem: tuple, row: int, tilt: float) -> tuple[float, float, float]:
     for entry in range(start, stop):
         lowest = min(lowest, outcomes[entry])
     for entry in range(start, stop):
-        gap = outcomes[entry] - lowest
-        exponent = tilt * gap
+        exponent = tilt * (outcomes[entry] - lowest)
         if exponent < 0.5:
             lost = -math.expm1(-exponent) if exponent else 0.0
             kept = 1 - lost
@@ -67,10 +70,11 @@ def _tilt(problem: tuple, row: int, tilt: float) -> tuple[float, float, float]:
             lost = 1 - kept
         kernel[entry] = nominal[entry] * kept
         total, loss = total + kernel[entry], loss + nominal[entry] * lost
-        mean += kernel[entry] * gap
-    mean /= total
+    # The total can be tiny, so divide first, or the products would underflow.
     for entry in range(start, stop):
         kernel[entry] /= total
+        mean += kernel[entry] * (outcomes[entry] - lowest)
+    for entry in range(start, stop):
         variance += kernel[entry] * (outcomes[entry] - lowest - mean) ** 2
     return -tilt * mean - _log_total(total, loss), mean, variance
 
@@ -104,11 +108,13 @@ def respond(
         scale = _STEEPEST if goal > 0 else 0.0
         if _tilt_group(problem, members, weights, scale)[0] > goal:
             low, high = 0.0, _STEEPEST
-            guess = _inside(math.sqrt(2 * goal / _tilt_group(problem, members, weights, 0.0)[1]), low, high)
-            for _ in range(_STEPS):
+            guess = _inside(
+                math.sqrt(2 * goal / _tilt_group(problem, members, weights, 0.0)[1]), low, high, 0
+            )
+            for step in range(_STEPS):
                 scale = guess
                 divergence, curvature = _tilt_group(problem, members, weights, scale)
-                guess, low, high, done = _advance(scale, divergence, scale * curvature, goal, low, high)
+                guess, low, high, done = _advance(scale, divergence, scale * curvature, goal, low, high, step)
                 if done:
                     break
         for row in members:
@@ -123,13 +129,13 @@ def _press(problem: tuple, row: int, goal: float, plain_mean: float, guess: floa
         return tilt, _tilt(problem, row, tilt)[0]
     low, high, tilt, divergence = 0.0, _STEEPEST, 0.0, 0.0
     guess = guess if guess < _STEEPEST else 0.0
-    for _ in range(_STEPS):
+    for step in range(_STEPS):
         tilt = guess
         divergence, mean, variance = _tilt(problem, row, tilt)
         low, high = (tilt, high) if mean > goal else (low, tilt)
         if abs(mean - goal) <= _CLOSE * goal or high - low <= _CLOSE * high:
             break
-        guess = _inside(tilt + mean * math.log(mean / goal) / variance, low, high)
+        guess = _inside(tilt + mean * math.log(mean / goal) / variance, low, high, step)
     return tilt, divergence
 
 
@@ -148,7 +154,7 @@ def level_actions(problem: tuple, floors: np.ndarray, radius: np.ndarray) -> np.
             heights[action] = means[action] - (bottom - floors[state, action])
         goal, top = radius[first], heights.max()
         level, low, high = 0.0, 0.0, top
-        for _ in range(_STEPS if goal > 0 else 0):
+        for step in range(_STEPS if goal > 0 else 0):
             spent = 0.0
             for action in range(actions):
                 target = (bottom - floors[state, action]) + level
@@ -161,7 +167,7 @@ def level_actions(problem: tuple, floors: np.ndarray, radius: np.ndarray) -> np.
                 break
             # The root of the budget spent is nearly linear in the level.
             guess = level + 2 * (spent - math.sqrt(spent * goal)) / tilts.sum()
-            level = top / 2 if level == 0 else _inside(guess, low, high)
+            level = top / 2 if level == 0 else _inside(guess, low, high, step)
         if tilts.sum() == 0:
             tilts[heights.argmax()] = 1.0
         total = tilts.sum()
@@ -196,7 +202,7 @@ def respond_likelihood(problem: tuple, rows: np.ndarray, radius: np.ndarray) -> 
                 tilt = 4 * math.sqrt(goal)
                 continue
             slope = (loss - overlap / total) / tilt
-            tilt, low, high, done = _advance(tilt, divergence, slope, goal, low, high)
+            tilt, low, high, done = _advance(tilt, divergence, slope, goal, low, high, step)
             if done:
                 break
         # Budget that tilting cannot use buys mass for the worst outcome directly.
