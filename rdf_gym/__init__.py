@@ -17,6 +17,7 @@ from rdf_gym.envs.mimic_replay import MimicReplayEnv
 from rdf_gym.envs.sepsis import IcuSepsisEnv
 from rdf_gym.envs.synthetic import SyntheticMDPEnv
 from rdf_gym.envs.tabular import TabularEnv
+from rdf_gym.envs.world2d import World2DEnv
 from rdf_gym.vector import PreferenceVectorEnv
 
 __all__ = [
@@ -32,11 +33,12 @@ __all__ = [
     "TableLayout",
     "TabularEnv",
     "Trajectories",
+    "World2DEnv",
     "collect",
     "extract_mimic",
 ]
 
-for _name in ("Cancer", "Hypotension", "IcuSepsis", "MimicReplay", "SyntheticMDP"):
+for _name in ("Cancer", "Hypotension", "IcuSepsis", "MimicReplay", "SyntheticMDP", "World2D"):
     gym.register(
         f"rdf_gym/{_name}-v0",
         entry_point=f"rdf_gym:{_name}Env",

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import CenteredNorm, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Patch
 
@@ -39,6 +39,29 @@ def draw_treatment(observations: np.ndarray, doses: Sequence[int], horizon: int)
     axes["C"].plot(months, concentration, color=BLUE, label="concentration")
     axes["C"].set(xlim=(0, horizon), ylim=(0, max(4.5, concentration.max())), xlabel="month", ylabel="drug")
     axes["C"].legend(loc="upper right", ncols=2, frameon=False)
+    return _pixels(figure)
+
+
+def draw_plane(path: np.ndarray, ticks: np.ndarray, bases: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The path (steps + 1, 2) over a map of the reward, beside the two bases.
+
+    ``bases`` (N, 2) holds the first as a function of x and the second as one of y, at ``ticks`` (N,).
+    """
+    figure, edge = _figure(), ticks[-1]
+    axes = figure.subplot_mosaic("AB;AC", width_ratios=(3, 2))
+    rewards = weights[0] * bases[:, 0] + weights[1] * bases[:, 1:]
+    ground = axes["A"].imshow(
+        rewards, cmap="RdBu", norm=CenteredNorm(), origin="lower", extent=(0, edge, 0, edge), alpha=0.8
+    )
+    figure.colorbar(ground, ax=axes["A"], label="reward")
+    axes["A"].plot(*path.T, marker="o", markersize=4, color="black")
+    axes["A"].scatter(*path[-1], s=120, color=ORANGE, edgecolors="black", zorder=3)
+    span = (-1, 1.25 * edge)
+    axes["A"].set(xlim=span, ylim=span, xlabel="x", ylabel="y", title=f"Step {len(path) - 1}")
+    for axis, (panel, name) in enumerate((("B", "strip"), ("C", "height"))):
+        axes[panel].plot(ticks, bases[:, axis], color=BLUE)
+        axes[panel].axvline(path[-1, axis], color=ORANGE)
+        axes[panel].set(xlim=span, xlabel="xy"[axis], ylabel=name)
     return _pixels(figure)
 
 
