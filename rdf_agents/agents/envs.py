@@ -7,10 +7,15 @@ import numpy as np
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecMonitor
 
-from rdf_agents.sources import Environment, Source
+from rdf_agents.sources import Environment, Logs, Source
+from rdf_gym import Trajectories
 
 
 def as_source(env: Any, reward_bases: Any) -> Source:
+    if isinstance(env, Trajectories):
+        if reward_bases is not None:
+            raise ValueError("Logs hold their own reward bases; leave out reward_bases.")
+        return Logs(env)
     if isinstance(env, str):
         # The passive checker objects to vector rewards.
         env = gym.make(env, disable_env_checker=True)
@@ -29,10 +34,18 @@ def as_source(env: Any, reward_bases: Any) -> Source:
         )
     while isinstance(env, Monitor):
         env = env.env
+    # Taking the frequencies of a replayed cohort for the truth would invent gains.
+    if isinstance(logs := getattr(env.unwrapped, "dataset", None), Trajectories):
+        if reward_bases is not None or env.observation_space != logs.observation_space:
+            raise ValueError(
+                "The agent learns from this environment's dataset, which wrappers do not change."
+            )
+        return Logs(logs, env)
     return Environment(env, reward_bases)
 
 
 def as_vec_env(source: Source, preference: np.ndarray) -> VecEnv:
     """What callbacks and ``get_env`` expect: the reward at the learning preference, with a Monitor."""
-    source.env.weights = preference  # type: ignore[attr-defined]
+    if isinstance(source, Environment):
+        source.env.weights = preference
     return DummyVecEnv([lambda: Monitor(source.env)])

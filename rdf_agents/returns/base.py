@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -11,9 +12,26 @@ from rdf_agents.preferences import Points
 from rdf_agents.task.plan import Plan
 
 
+class Diagnostics(NamedTuple):
+    """How well logs support an estimate."""
+
+    patients: int
+    # How many patients of equal weight would say as much.
+    effective_patients: float
+    # Of the importance weights, which should average 1.
+    mean_weight: float
+    # How far the weights shift the patients' first rewards, in standard deviations.
+    patient_mix: float
+    # The share of the policy's discounted decisions for which the logs have no data.
+    unsupported: float
+
+
 @dataclass(eq=False)
 class Evaluation:
-    """The true discounted returns of the deployed policies, in the units of the reward."""
+    """The true discounted returns of the deployed policies, in the units of the reward.
+
+    From logs they are estimates on held-out patients, and NaN where the logs cannot support one.
+    """
 
     # (W, K) and (W,)
     preferences: np.ndarray
@@ -25,6 +43,32 @@ class Evaluation:
     optimum: np.ndarray | None = None
     # The mean of the returns scaled so that 0 is the random policy and 1 the optimum, where that is known.
     j_scaled: float | None = None
+    # From logs: j_avg less that of the logged behaviour, and its 95% interval. None if there is no estimate.
+    gain: float | None = None
+    gain_interval: tuple[float, float] | None = None
+    # From logs: whether the diagnostics pass and the interval excludes zero. The note says why not.
+    reliable: bool | None = None
+    note: str = ""
+    diagnostics: Diagnostics | None = None
+    synthetic: bool = False
+
+    def __str__(self) -> str:
+        lines = [] if np.isnan(self.j_avg) else [f"j_avg {self.j_avg:.6g}, j_learning {self.j_learning:.6g}"]
+        if self.j_scaled is not None:
+            lines.append(f"scaled {self.j_scaled:.4f} (0 is the random policy, 1 the optimum)")
+        if self.gain_interval is not None:
+            low, high = self.gain_interval
+            lines.append(
+                f"gain over the logged behaviour {self.gain:.4g}, 95% interval {low:.4g} to {high:.4g}"
+            )
+        if self.diagnostics is not None:
+            lines.append(
+                ", ".join(
+                    f"{name.replace('_', ' ')} {value:.4g}"
+                    for name, value in self.diagnostics._asdict().items()
+                )
+            )
+        return "\n".join(filter(None, [*lines, self.note, "The logs are synthetic." * self.synthetic]))
 
 
 class Returns(ABC):

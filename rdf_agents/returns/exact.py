@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from rdf_agents import tabular
@@ -32,12 +33,9 @@ class ExactReturns(Returns):
     def __init__(
         self, truth: FiniteTask, transitions: Any, codes: np.ndarray, task: Any, markov: bool = True
     ) -> None:
-        self.truth, self.markov, states = truth, markov, len(codes)
+        self.truth, self.markov = truth, markov
         self.observed = None if np.array_equal(codes, task.codes) else task.states_at(codes)
-        dense = states <= MAX_COMPILED_STATES or transitions.nnz > np.prod(transitions.shape) / 4
-        self.operator = tabular.prepare(
-            transitions.toarray().reshape(states, -1, states) if dense else transitions
-        )
+        self.operator = operator_for(transitions)
         self.gamma = min(truth.gamma, MAX_GAMMA)
         self.terminal = truth.terminal if truth.terminal.any() else None
 
@@ -81,3 +79,20 @@ class ExactReturns(Returns):
             regret = np.divide(best - evaluation.returns, best - random, np.zeros(len(best)), where=matters)
             evaluation.optimum, evaluation.j_scaled = best, float(1 - regret @ mass[1:])
         return evaluation
+
+
+def operator_for(transitions: sparse.csr_array) -> Any:
+    """Transitions (S * A, S), prepared in whichever form is faster to solve."""
+    states = transitions.shape[1]
+    dense = states <= MAX_COMPILED_STATES or transitions.nnz > np.prod(transitions.shape) / 4
+    return tabular.prepare(transitions.toarray().reshape(states, -1, states) if dense else transitions)
+
+
+def frequencies(counts: sparse.csr_array) -> sparse.csr_array:
+    """Counts (S * A, S) as transitions. A pair never tried stays where it is."""
+    totals = counts.sum(axis=1)
+    untried = np.flatnonzero(totals == 0)
+    loops = (np.ones(len(untried)), (untried, untried // (counts.shape[0] // counts.shape[1])))
+    return sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts + sparse.csr_array(
+        loops, counts.shape
+    )

@@ -2,5 +2,6 @@
 
 from rdf_agents.sources.base import Problem, Request, Source
 from rdf_agents.sources.environment import Environment
+from rdf_agents.sources.logs import Logs
 
-__all__ = ["Environment", "Problem", "Request", "Source"]
+__all__ = ["Environment", "Logs", "Problem", "Request", "Source"]

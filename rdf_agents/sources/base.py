@@ -42,6 +42,8 @@ class Source(ABC):
     observation_space: Any
     action_space: Any
     n_bases: int
+    # All the samples of a finite problem, once it has been built from any.
+    sampled: Samples | None = None
 
     @abstractmethod
     def declared(self, name: str, default: Any = None) -> Any: ...

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from rdf_agents import tabular
 from rdf_agents.returns import BudgetSpent, Simulator
-from rdf_agents.sources.tabulate import frequencies
+from rdf_agents.returns.exact import frequencies
 from rdf_agents.task import Samples
 from rdf_agents.task.finite import Grid
 

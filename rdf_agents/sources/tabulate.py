@@ -6,21 +6,29 @@ import gymnasium as gym
 import numpy as np
 from scipy import sparse
 
+from rdf_agents.returns.exact import frequencies
 from rdf_agents.sources.base import Source
 from rdf_agents.task import Counts, FiniteTask, Samples
 from rdf_agents.task.finite import END, Grid
 
 
 def tabulate(
-    source: Source, gamma: float, samples: Samples, allowed: dict[int, Any] | None = None
+    source: Source,
+    gamma: float,
+    samples: Samples,
+    allowed: dict[int, Any] | None = None,
+    support: float = 0.0,
 ) -> tuple[FiniteTask, Counts, sparse.csr_array]:
     """The task, the counts, and the observed frequencies (S * A, S). Plans keep to the actions sampled.
 
     :param samples: with positions in the observation grid for observations.
     :param allowed: the mask (A,) at each position that has one.
+    :param support: the share of a state's samples that an action needs.
     """
     grid, actions = Grid.of(source.observation_space), int(source.action_space.n)
     assert grid is not None
+    if source.sampled is None:
+        source.sampled = samples
     codes, terminal, successors = _states(source, grid, samples)
     states, size = codes.searchsorted(samples.observation), len(codes)
     pairs = states * actions + samples.action
@@ -30,11 +38,13 @@ def tabulate(
         size, actions, -1
     )
     of_state = _mean(paid.sum(1), tried.sum(1), samples.bases.mean(0))
-    mask = tried > 0
+    legal = np.ones(tried.shape, bool)
     for code, row in (allowed or {}).items():
-        mask[codes.searchsorted(code)] &= row
-    # Where nothing is known, take the commonest action.
-    mask[~mask.any(axis=1), tried.sum(0).argmax()] = True
+        legal[codes.searchsorted(code)] = row
+    mask = legal & (tried > 0) & (tried >= support * tried.sum(axis=1, keepdims=True))
+    # Where that leaves no action, take the state's commonest, or else the commonest of all.
+    commonest = np.where(legal, tried + tried.sum(0) / (1 + tried.sum()), -1).argmax(1)
+    mask[np.arange(size), commonest] |= ~mask.any(axis=1)
     first = states[samples.step == 0]
     task = FiniteTask(
         **source.basics(gamma),
@@ -48,16 +58,6 @@ def tabulate(
     )
     entries = counts.tocoo()
     return task, Counts(*entries.coords, entries.data), frequencies(counts)
-
-
-def frequencies(counts: sparse.csr_array) -> sparse.csr_array:
-    """Counts (S * A, S) as transitions. A pair never tried stays where it is."""
-    totals = counts.sum(axis=1)
-    untried = np.flatnonzero(totals == 0)
-    loops = (np.ones(len(untried)), (untried, untried // (counts.shape[0] // counts.shape[1])))
-    return sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts + sparse.csr_array(
-        loops, counts.shape
-    )
 
 
 def _states(source: Source, grid: Grid, samples: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
