@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from rdf_agents.agents.envs import as_source
 from rdf_agents.agents.learning import LearningAgent
 from rdf_agents.returns import Evaluation, ExactReturns
+from rdf_agents.returns.logged import LoggedReturns
 from rdf_agents.sources import Logs, Request
 from rdf_agents.task import FiniteTask
 from rdf_agents.task.plan import TablePlan
@@ -51,6 +52,16 @@ class AnalysedAgent(LearningAgent):
         )
         returns = self._checked(source).problem(request).returns
         return returns.report(self.planner.plan(self.model.current(), points.weights), *points)
+
+    def training_gain(self) -> float:
+        """The gain over the logged behaviour that the training logs show, which is the paper's figure.
+
+        It flatters any model that was trained on them. ``evaluate`` gives the gain to believe.
+        """
+        returns, points = self._own_problem().returns, self._points()
+        if not isinstance(returns, LoggedReturns):
+            raise ValueError("training_gain needs an agent that learned from logs.")
+        return returns.training_gain(self.planner.plan(self.model.current(), points.weights), *points)
 
     def certify(self, preference: ArrayLike, confidence: float = 0.95) -> float:
         """A lower bound on the true return of ``plan(preference)``, for a model of finitely many states.

@@ -32,7 +32,7 @@ class ValueIteration(Planner):
         self._entropy = np.log(task.action_mask.sum(axis=1, keepdims=True))
         self._last: Any = None
         large = max(task.action_mask.size, len(model.theta) / 8) > 2000
-        self.effort = Effort(updates=400, chains=2, batch=4, pool=21, period=10) if large else Effort()
+        self.effort = Effort(updates=240, chains=2, batch=4, pool=21, period=10) if large else Effort()
 
     def plan(self, thetas: Tensor, weights: np.ndarray, temperatures: np.ndarray | None = None) -> TablePlan:
         if temperatures is None:

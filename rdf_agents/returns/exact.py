@@ -15,6 +15,8 @@ from rdf_agents.task.plan import Plan, TablePlan
 
 # A learned policy need not end, so an undiscounted task is scored with this discount.
 MAX_GAMMA = 1 - 1e-10
+# A step of training needs the direction of the gradient, not its digits.
+GRADIENT_TOL = 1e-3
 
 
 class ExactReturns(Returns):
@@ -39,19 +41,15 @@ class ExactReturns(Returns):
         self.gamma = min(truth.gamma, MAX_GAMMA)
         self.terminal = truth.terminal if truth.terminal.any() else None
 
-    def estimate(self, plan: Plan, weights: np.ndarray) -> Tensor:
+    def estimate(self, plan: Plan, weights: np.ndarray, tol: float = GRADIENT_TOL) -> Tensor:
         assert isinstance(plan, TablePlan)
-        values = self.values(plan.policy, weights)
+        policy = plan.policy if self.observed is None else plan.policy[..., self.observed, :]
+        rewards = self.truth.rewards(weights)
+        values = tabular.evaluate(self.operator, rewards, policy, self.gamma, tol, terminal=self.terminal)
         return values @ torch.as_tensor(self.truth.start, device=values.device)
 
     def score(self, plan: Plan, weights: np.ndarray) -> np.ndarray:
-        return self.estimate(plan, weights).numpy(force=True)
-
-    def values(self, policy: Any, weights: np.ndarray, tol: float = 1e-7) -> Any:
-        """The true values (..., W, true states) of a policy (..., W, S, A)."""
-        policy = policy if self.observed is None else policy[..., self.observed, :]
-        rewards = self.truth.rewards(weights)
-        return tabular.evaluate(self.operator, rewards, policy, self.gamma, tol, terminal=self.terminal)
+        return self.estimate(plan, weights, 1e-7).numpy(force=True)
 
     def limits(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The returns (W,) of the random policy, and of the best one that sees the true state."""
@@ -96,3 +94,9 @@ def frequencies(counts: sparse.csr_array) -> sparse.csr_array:
     return sparse.diags_array(1 / np.where(totals > 0, totals, 1)) @ counts + sparse.csr_array(
         loops, counts.shape
     )
+
+
+def group_means(groups: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    """The mean (size, K) of the ``values`` (N, K) in each of the ``groups`` (N,); 0 for an empty one."""
+    totals = np.stack([np.bincount(groups, column, size) for column in values.T], axis=-1)
+    return totals / np.maximum(np.bincount(groups, minlength=size), 1)[:, None]

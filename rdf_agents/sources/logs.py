@@ -10,7 +10,7 @@ from rdf_agents.returns.logged import CWPDIS, Fitted, LoggedReturns, Part
 from rdf_agents.sources.base import Problem, Request, Source
 from rdf_agents.sources.continuous import continuous_task
 from rdf_agents.sources.tabulate import tabulate
-from rdf_agents.task import Counts, Samples, Task
+from rdf_agents.task import Counts, FiniteTask, Samples, Task
 from rdf_agents.task.finite import Grid
 from rdf_gym import Trajectories, checks
 from rdf_gym.data.icu import MIN_SUPPORT
@@ -20,9 +20,11 @@ from rdf_gym.envs.tabular import effective_horizon
 PSEUDOCOUNT = 0.01
 # With fewer patients, all of them train the model, and nothing is estimated.
 MIN_PATIENTS = 12
-# How many samples of an action it takes for training to believe half of its apparent advantage.
-CAUTION = 10.0
-OPTIONS = ("split", "min_support", "pseudocount", "guard")
+# For training, validation and test: the samples of an action at which half of its apparent advantage is
+# believed, and the share of the trace. Noise harms a search most, and bias harms a report most.
+CAUTION, TRACE_SHARE = (50.0, 1.0, 1.0), (0.0, 0.5, 1.0)
+TRACE = 0.8
+OPTIONS = ("split", "min_support", "pseudocount", "trace", "guard")
 
 
 class NoSimulator(gym.Env):
@@ -39,7 +41,7 @@ class NoSimulator(gym.Env):
 
 
 class Logs(Source):
-    """The options are ``split``, ``min_support``, ``pseudocount`` and ``guard``.
+    """The options are ``split``, ``min_support``, ``pseudocount``, ``trace`` and ``guard``.
 
     :param env: what callbacks may step, if the logs come with an environment.
     """
@@ -64,6 +66,7 @@ class Logs(Source):
             raise ValueError(
                 "gamma is 1, and no logged episode terminates, so returns are unbounded. Pass gamma < 1."
             )
+        trace = checks.check_number("trace", options.get("trace", TRACE), 0, 1)
         self.sampled = samples = self._samples(request.finite)
         roles = _roles(self.logs, options.get("split", PAPER_SPLIT), request.seed)
 
@@ -81,7 +84,8 @@ class Logs(Source):
             logged, planned = part(role) if role else training, request.task or task
             if request.estimator == "cwpdis" or not request.finite:
                 return CWPDIS(planned, logged)
-            return Fitted(planned, logged) if role else Fitted(planned, logged, CAUTION, history=False)  # type: ignore[arg-type]
+            assert isinstance(planned, FiniteTask)
+            return Fitted(planned, logged, CAUTION[role], TRACE_SHARE[role] * trace)
 
         guard = options.get("guard", request.estimator != "cwpdis")
         parts = [partial(estimator, role) for role in range(3)]

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from scipy import sparse
 
-from rdf_agents.returns.exact import frequencies
+from rdf_agents.returns.exact import frequencies, group_means
 from rdf_agents.sources.base import Source
 from rdf_agents.task import Counts, FiniteTask, Samples
 from rdf_agents.task.finite import END, Grid
@@ -34,10 +34,10 @@ def tabulate(
     pairs = states * actions + samples.action
     counts = sparse.coo_array((np.ones(len(pairs)), (pairs, successors)), (size * actions, size)).tocsr()
     tried = counts.sum(axis=1).reshape(size, actions)
-    paid = np.stack([np.bincount(pairs, basis, tried.size) for basis in samples.bases.T], -1).reshape(
-        size, actions, -1
+    of_state = np.where(
+        tried.any(1)[:, None], group_means(states, samples.bases, size), samples.bases.mean(0)
     )
-    of_state = _mean(paid.sum(1), tried.sum(1), samples.bases.mean(0))
+    of_pair = group_means(pairs, samples.bases, tried.size).reshape(size, actions, -1)
     legal = np.ones(tried.shape, bool)
     for code, row in (allowed or {}).items():
         legal[codes.searchsorted(code)] = row
@@ -50,7 +50,7 @@ def tabulate(
         **source.basics(gamma),
         codes=codes,
         state_names=_names(source, grid, codes, terminal),
-        reward_bases=_mean(paid, tried, of_state[:, None]) * ~terminal[:, None, None],
+        reward_bases=np.where(tried[..., None] > 0, of_pair, of_state[:, None]) * ~terminal[:, None, None],
         start=np.bincount(first, minlength=size) / len(first),
         terminal=terminal,
         action_mask=mask,
@@ -81,7 +81,3 @@ def _names(source: Source, grid: Grid, codes: np.ndarray, terminal: np.ndarray) 
     else:
         names = tuple(str(tuple(row)) for row in grid.observations(codes[codes != END]).tolist())
     return (*names, "end" if terminal[-1] else "unseen") if codes[-1] == END else names
-
-
-def _mean(totals: np.ndarray, counts: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    return np.where(counts[..., None] > 0, totals / np.maximum(counts, 1)[..., None], otherwise)

@@ -24,7 +24,9 @@ class Compiled:
 
     def array(self, values: Any) -> Array:
         """A contiguous float64 array, cut off from autograd."""
-        return np.ascontiguousarray(to_numpy(values), np.float64)
+        array = np.ascontiguousarray(to_numpy(values), np.float64)
+        # Numba would compile everything again for a read-only array.
+        return array if array.flags.writeable else array.copy()
 
     def are_distributions(self, rows: Array, tolerance: float) -> bool:
         return kernels.are_distributions(rows.ravel(), rows.shape[-1], tolerance)

@@ -174,19 +174,29 @@ def lu_solve(lu: np.ndarray, right: np.ndarray, transpose: bool) -> np.ndarray:
 
 @compiled
 def sparse_follow(
-    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, flow: np.ndarray, values: np.ndarray
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    flow: np.ndarray,
+    values: np.ndarray,
+    transpose: bool,
 ) -> np.ndarray:
-    """``P_flow @ values`` (N, S) for CSR transitions, skipping the rows of actions not taken."""
+    """``P_flow @ values`` (N, S), or with the transpose, for CSR transitions. It skips actions not taken."""
     problems, states, actions = flow.shape
-    result = np.empty((problems, states))
+    result = np.zeros((problems, states))
     for n in range(problems):
         for s in range(states):
-            total = 0.0
             for a in range(actions):
                 if flow[n, s, a] != 0:
-                    row, expected = s * actions + a, 0.0
-                    for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                        expected += data[entry] * values[n, np.uint64(indices[entry])]
-                    total += flow[n, s, a] * expected
-            result[n, s] = total
+                    row = s * actions + a
+                    entries = range(np.uint64(indptr[row]), np.uint64(indptr[row + 1]))
+                    if transpose:
+                        mass = flow[n, s, a] * values[n, s]
+                        for entry in entries:
+                            result[n, np.uint64(indices[entry])] += data[entry] * mass
+                    else:
+                        expected = 0.0
+                        for entry in entries:
+                            expected += data[entry] * values[n, np.uint64(indices[entry])]
+                        result[n, s] += flow[n, s, a] * expected
     return result

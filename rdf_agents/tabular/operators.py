@@ -165,9 +165,9 @@ class Sparse(Operator):
         return np.ascontiguousarray(flow.reshape(len(flow), -1) @ self.rows)
 
     def follow(self, flow: Array, values: Array, transpose: bool) -> Array:
-        if transpose:
-            return super().follow(flow, values, transpose)
-        return kernels.sparse_follow(self.rows.indptr, self.rows.indices, self.rows.data, flow, values)
+        return kernels.sparse_follow(
+            self.rows.indptr, self.rows.indices, self.rows.data, flow, values, transpose
+        )
 
     def factorize(self, flow: Array) -> DirectSolver:
         identity = sparse.eye_array(self.states)

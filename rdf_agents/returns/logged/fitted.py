@@ -1,6 +1,8 @@
-"""Fitted evaluation: the exact return in the frequencies of the logs, with some history in the state.
+"""Fitted evaluation: the exact return in the frequencies of the logs, corrected for what they miss.
 
-It equals the doubly robust estimator with marginalised weights, since both use the same frequencies.
+Frequencies take the states for Markov. Where they are not, an action is followed by surprises in later
+steps that do not average to zero. Each logged reward is credited with those surprises, as in a
+lambda-return. That removes most of the bias without importance weights, whose variance explodes.
 """
 
 from typing import Any
@@ -12,61 +14,53 @@ from torch import Tensor
 
 from rdf_agents import tabular
 from rdf_agents.effort import Effort
-from rdf_agents.returns.exact import frequencies, operator_for
+from rdf_agents.returns.exact import GRADIENT_TOL, frequencies, group_means, operator_for
 from rdf_agents.returns.logged.estimator import Contrast, Estimator, Part
 from rdf_agents.task import FiniteTask
 from rdf_agents.task.plan import Plan, TablePlan
 
 MAX_GAMMA = 1 - 1e-6
-# How much of its memory the history keeps in each step.
-MEMORY = 0.9
-# History splits each state in at most so many, and only while a pair keeps so many samples on average.
-MAX_LEVELS, SAMPLES_PER_PAIR = 3, 30
 
 
 class Fitted(Estimator):
     """An action logged n times in a state counts as itself with probability ``n / (n + caution)``, and
     otherwise as the logged behaviour. So an action never logged gains nothing.
 
-    :param history: split each state by how well the episode has gone so far, which stands in for what the
-        observation hides.
+    :param trace: the share of a surprise that is credited one step further back. 0 trusts the states;
+        more is safer against hidden state, and noisier.
     """
 
     task: FiniteTask
     effort = Effort(updates=400, chains=4, batch=6, pool=21, period=10)
 
-    def __init__(self, task: FiniteTask, part: Part, caution: float = 0.1, history: bool = True) -> None:
+    def __init__(self, task: FiniteTask, part: Part, caution: float, trace: float) -> None:
         super().__init__(task, part)
-        samples, actions = part.samples, task.action_mask.shape[1]
-        pairs = len(np.unique(samples.observation * actions + samples.action))
-        levels = int(
-            np.clip(len(samples.step) // (SAMPLES_PER_PAIR * pairs), 1, MAX_LEVELS if history else 1)
-        )
-        now, then = _with_history(part, levels)
-        known, self.state = np.unique(now, return_inverse=True)
+        samples, actions, then = part.samples, task.action_mask.shape[1], part.samples.next_observation
+        known, self.state = np.unique(samples.observation, return_inverse=True)
         # Two more states: one for whatever was reached but never left, and the end.
         elsewhere, self.size = len(known), len(known) + 2
         self.successor = known.searchsorted(then).clip(max=elsewhere - 1)
         self.successor[known[self.successor] != then] = elsewhere
         self.successor[samples.terminated] = elsewhere + 1
         self.pair, shape = self.state * actions + samples.action, (self.size, actions)
-        self.seen_as = np.append(task.states_at(known // levels), [0, 0])
-        self.tried = self._by_pair(None, shape)
+        self.seen_as = np.append(task.states_at(known), [0, 0])
+        self.tried = np.bincount(self.pair, minlength=self.size * actions).reshape(shape).astype(np.float64)
         self.trust = self.tried / (self.tried + caution)
         self.policy = np.where(self.tried.any(1, keepdims=True), self.tried, np.arange(actions) == 0)
         self.policy /= self.policy.sum(1, keepdims=True)
-        self.bases = np.stack([self._by_pair(basis, shape) for basis in samples.bases.T], -1)
-        self.bases /= np.maximum(self.tried, 1)[..., None]
-        self.bases[elsewhere] = samples.bases.mean(0)
         self.first = self.state[samples.step == 0]
         self.start = np.bincount(self.first, minlength=self.size) / len(self.first)
         self.gamma = min(task.gamma, MAX_GAMMA)
         self.terminal = np.arange(self.size) == elsewhere + 1 if samples.terminated.any() else None
         self.operator = operator_for(self._frequencies(elsewhere * actions))
+        self._pay(samples.bases)
+        self.credit = self._surprises(trace)
+        self._pay(samples.bases + self.credit)
 
     def returns(self, plan: Plan, weights: np.ndarray, soft: bool) -> Tensor:
         assert isinstance(plan, TablePlan)
-        values = self._values(self._rewards(weights), self._effective(plan.policy[..., self.seen_as, :]))
+        policy = self._effective(plan.policy[..., self.seen_as, :])
+        values = self._values(self._rewards(weights), policy, GRADIENT_TOL if soft else 1e-6)
         return values @ values.new_tensor(self.start)
 
     def behaviour(self) -> np.ndarray:
@@ -96,7 +90,7 @@ class Fitted(Estimator):
 
         used = flow.ravel()[self.pair] / self.tried.ravel()[self.pair]
         usual = base_flow.ravel()[self.pair] / self.tried.ravel()[self.pair]
-        supported = float(used.sum() / flow.sum())
+        supported = min(float(used.sum() / flow.sum()), 1.0)
         return Contrast(
             gain, error, (gain - reach, gain + reach), self.diagnose(used, usual, supported, 1 - supported)
         )
@@ -118,32 +112,48 @@ class Fitted(Estimator):
             self.operator.expect(self.operator.backend.array(values))
         )
         per_own = (visits[..., None] * own / np.maximum(self.tried, 1)).reshape(len(mass), -1)
-        per_deferred = visits * deferred / np.maximum(self.tried.sum(1), 1)
+        per_step = visits / np.maximum(self.tried.sum(1), 1)
+        per_deferred = per_step * deferred
         usual_q = (self.policy * q_values).sum(-1)
         influence, errors = np.zeros((2, len(self.pair)))
         # One preference at a time, so that memory does not grow as preferences times steps.
         for w, preference in enumerate(weights):
-            target = samples.bases @ preference + self.gamma * values[w, self.successor]
+            target = self.paid @ preference + self.gamma * values[w, self.successor]
             influence += per_own[w, self.pair] * (target - q_values[w].ravel()[self.pair])
             target -= usual_q[w, self.state]
             influence += per_deferred[w, self.state] * target
+            # The credit is measured against the state's mean, which each step moves too.
+            influence -= per_step[w, self.state] * (self.credit @ preference)
             errors += mass[w] * target
         at_start = mass @ values[:, self.first]
         influence[samples.step == 0] += (at_start - at_start.mean()) / len(at_start)
         return float(at_start.mean()), influence, (visits[..., None] * policy).sum(0), errors
 
+    def _pay(self, paid: np.ndarray) -> None:
+        """Take ``paid`` (N, K) for the logged rewards."""
+        self.paid, self.bases = (
+            paid,
+            group_means(self.pair, paid, self.tried.size).reshape(*self.tried.shape, -1),
+        )
+        self.bases[-2] = self.part.samples.bases.mean(0)
+
+    def _surprises(self, trace: float) -> np.ndarray:
+        """How much better (N, K) than the frequencies predict each episode went on, against others in its state."""
+        values = self._values(np.moveaxis(self.bases, -1, 0), self.policy).T
+        targets = self.paid + self.gamma * values[self.successor]
+        errors = targets - group_means(self.pair, targets, self.tried.size)[self.pair]
+        later = _fading_sums(errors, self.part.samples.step, self.gamma * trace)
+        return later - group_means(self.state, later, self.size)[self.state]
+
     def _effective(self, policy: Tensor) -> Tensor:
         own = policy * policy.new_tensor(self.trust)
         return own + (1 - own.sum(-1, keepdim=True)).clamp(min=0) * policy.new_tensor(self.policy)
 
-    def _values(self, rewards: Any, policy: Any) -> Any:
-        return tabular.evaluate(self.operator, rewards, policy, self.gamma, terminal=self.terminal)
+    def _values(self, rewards: Any, policy: Any, tol: float = 1e-6) -> Any:
+        return tabular.evaluate(self.operator, rewards, policy, self.gamma, tol, terminal=self.terminal)
 
     def _rewards(self, weights: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(np.moveaxis(self.bases @ weights.T, -1, 0))
-
-    def _by_pair(self, amounts: np.ndarray | None, shape: tuple[int, int]) -> np.ndarray:
-        return np.bincount(self.pair, amounts, shape[0] * shape[1]).reshape(shape).astype(np.float64)
 
     def _frequencies(self, elsewhere: int) -> sparse.csr_array:
         """Transitions (S * A, S). The row ``elsewhere`` goes on as the average logged step does."""
@@ -156,28 +166,10 @@ class Fitted(Estimator):
         return frequencies(sparse.coo_array((counts, (rows, columns)), (self.tried.size, self.size)).tocsr())
 
 
-def _with_history(part: Part, levels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each step's observation and next observation (N,), split by a fading mean of the rewards before it."""
-    samples = part.samples
-    if levels == 1:
-        return samples.observation, samples.next_observation
-    spread = samples.bases.std(0)
-    outcome = (samples.bases - samples.bases.mean(0)) @ (1 / np.where(spread > 0, spread, np.inf))
-    running = signal.lfilter([1.0], [1, -MEMORY], outcome)
-    # Take away what the filter carried over from earlier episodes.
-    carried = np.append(0, running)[np.arange(len(running)) - samples.step]
-    after = running - carried * MEMORY ** (samples.step + 1.0)
-    before = np.where(samples.step > 0, np.roll(after, 1), 0)
-    # Thresholds within each observation, since it tells much of the history already.
-    size = max(samples.observation.max(), samples.next_observation.max()) + 1
-    count = np.maximum(np.bincount(samples.observation, minlength=size), 1)
-    mean = np.bincount(samples.observation, before, size) / count
-    deviation = np.sqrt(
-        np.bincount(samples.observation, (before - mean[samples.observation]) ** 2, size) / count
-    )
-    edges = mean[:, None] + deviation[:, None] * stats.norm.ppf(np.arange(1, levels) / levels)
-
-    def split(observations: np.ndarray, history: np.ndarray) -> np.ndarray:
-        return observations * levels + (history.round(9)[:, None] > edges[observations].round(9)).sum(1)
-
-    return split(samples.observation, before), split(samples.next_observation, after)
+def _fading_sums(values: np.ndarray, step: np.ndarray, decay: float) -> np.ndarray:
+    """For each of the steps (N, K), the sum of the later ones of its episode, each faded by its distance."""
+    running = signal.lfilter([1.0], [1, -decay], values[::-1], axis=0)[::-1]
+    # Take away what the filter carried over from later episodes.
+    ends = np.append(np.flatnonzero(step == 0)[1:], len(step))[np.cumsum(step == 0) - 1]
+    carried = np.vstack([running, 0 * running[:1]])[ends]
+    return running - values - carried * (decay ** (ends - np.arange(len(step))))[:, None]

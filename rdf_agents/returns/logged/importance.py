@@ -95,10 +95,12 @@ class CWPDIS(Estimator):
         return Contrast(float(gains[0]), float(gains[1:].std()), (low, high), diagnostics)
 
     def _log_ratios(self, plan: Plan, soft: bool) -> Tensor:
-        observations = np.broadcast_to(self.observations, (*plan.shape, *self.observations.shape))
-        logged = self.part.samples.action
+        observations, logged = (
+            np.tile(column, (*plan.shape, *(1,) * column.ndim))
+            for column in (self.observations, self.part.samples.action)
+        )
         if soft:
-            chances = plan.log_prob(observations, np.tile(logged, (*plan.shape, 1))).cpu()
+            chances = plan.log_prob(observations, logged).cpu()
         else:
             chances = torch.from_numpy(np.where(plan.act(observations, None) == logged, 0, -np.inf))
         return self._laid_out(chances - self.log_behaviour)

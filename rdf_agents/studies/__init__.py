@@ -1,0 +1,1 @@
+"""Named tasks, comparisons of the agents, and the paper's experiments."""
