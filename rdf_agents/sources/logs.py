@@ -21,9 +21,8 @@ PSEUDOCOUNT = 0.01
 # With fewer patients, all of them train the model, and nothing is estimated.
 MIN_PATIENTS = 12
 # For training, validation and test: the samples of an action at which half of its apparent advantage is
-# believed, and the share of the trace. Noise harms a search most, and bias harms a report most.
-CAUTION, TRACE_SHARE = (50.0, 1.0, 1.0), (0.0, 0.5, 1.0)
-TRACE = 0.8
+# believed, and the traces. Noise harms a search most, and bias harms a report most.
+CAUTION, TRACES = (50.0, 1.0, 1.0), ((0.0,), (0.4,), (0.8, 0.9, 0.95, 1.0))
 OPTIONS = ("split", "min_support", "pseudocount", "trace", "guard")
 
 
@@ -66,7 +65,11 @@ class Logs(Source):
             raise ValueError(
                 "gamma is 1, and no logged episode terminates, so returns are unbounded. Pass gamma < 1."
             )
-        trace = checks.check_number("trace", options.get("trace", TRACE), 0, 1)
+        traces = (
+            TRACES
+            if "trace" not in options
+            else [(checks.check_number("trace", options["trace"], 0, 1),)] * 3
+        )
         self.sampled = samples = self._samples(request.finite)
         roles = _roles(self.logs, options.get("split", PAPER_SPLIT), request.seed)
 
@@ -85,7 +88,7 @@ class Logs(Source):
             if request.estimator == "cwpdis" or not request.finite:
                 return CWPDIS(planned, logged)
             assert isinstance(planned, FiniteTask)
-            return Fitted(planned, logged, CAUTION[role], TRACE_SHARE[role] * trace)
+            return Fitted(planned, logged, CAUTION[role], traces[role])
 
         guard = options.get("guard", request.estimator != "cwpdis")
         parts = [partial(estimator, role) for role in range(3)]

@@ -76,9 +76,9 @@ def test_the_papers_objective_invents_a_gain_that_the_default_does_not():
     logs = collect(TabularEnv(*_idle_world()), 300, lengths=10, seed=0)
     paper = DF("tabular", logs, estimator="cwpdis", seed=0).learn()
     default = DF("tabular", logs, seed=0).learn()
-    assert paper.training_gain() > 3 * abs(default.evaluate().gain)
+    assert paper.training_gain() > 0.2
+    assert default.evaluate().gain_interval[0] < 0 < default.evaluate().gain_interval[1]
     assert not paper.evaluate().reliable
-    assert not default.evaluate().reliable
 
 
 def _idle_world():

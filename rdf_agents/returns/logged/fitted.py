@@ -20,20 +20,22 @@ from rdf_agents.task import FiniteTask
 from rdf_agents.task.plan import Plan, TablePlan
 
 MAX_GAMMA = 1 - 1e-6
+# A longer trace is taken while the gain stays at so many of its standard errors.
+CLEAR = 3.3
 
 
 class Fitted(Estimator):
     """An action logged n times in a state counts as itself with probability ``n / (n + caution)``, and
     otherwise as the logged behaviour. So an action never logged gains nothing.
 
-    :param trace: the share of a surprise that is credited one step further back. 0 trusts the states;
-        more is safer against hidden state, and noisier.
+    :param traces: ascending shares of a surprise to credit one step further back. 0 trusts the states;
+        more is safer against hidden state, and noisier. ``contrast`` chooses among them.
     """
 
     task: FiniteTask
     effort = Effort(updates=400, chains=4, batch=6, pool=21, period=10)
 
-    def __init__(self, task: FiniteTask, part: Part, caution: float, trace: float) -> None:
+    def __init__(self, task: FiniteTask, part: Part, caution: float, traces: tuple[float, ...]) -> None:
         super().__init__(task, part)
         samples, actions, then = part.samples, task.action_mask.shape[1], part.samples.next_observation
         known, self.state = np.unique(samples.observation, return_inverse=True)
@@ -53,9 +55,8 @@ class Fitted(Estimator):
         self.gamma = min(task.gamma, MAX_GAMMA)
         self.terminal = np.arange(self.size) == elsewhere + 1 if samples.terminated.any() else None
         self.operator = operator_for(self._frequencies(elsewhere * actions))
-        self._pay(samples.bases)
-        self.credit = self._surprises(trace)
-        self._pay(samples.bases + self.credit)
+        self.traces = traces
+        self._trace(traces[0])
 
     def returns(self, plan: Plan, weights: np.ndarray, soft: bool) -> Tensor:
         assert isinstance(plan, TablePlan)
@@ -67,6 +68,18 @@ class Fitted(Estimator):
         return self._values(np.moveaxis(self.bases, -1, 0), self.policy) @ self.start
 
     def contrast(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> Contrast:
+        """The bias grows with the gain, so a clear gain takes a longer trace. ``returns`` then uses it too."""
+        found: list[Contrast] = []
+        for trace in self.traces:
+            self._trace(trace)
+            contrast = self._contrast(plan, weights, mass)
+            if found and CLEAR * contrast.error > abs(found[0].gain):
+                break
+            found.append(contrast)
+        self._trace(self.traces[len(found) - 1])
+        return found[-1]
+
+    def _contrast(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> Contrast:
         """The error is that of resampling whole patients, to first order, with the frequencies taken anew."""
         assert isinstance(plan, TablePlan)
         policies = plan.policy.numpy(force=True)[:, mass > 0][..., self.seen_as, :]
@@ -128,6 +141,12 @@ class Fitted(Estimator):
         at_start = mass @ values[:, self.first]
         influence[samples.step == 0] += (at_start - at_start.mean()) / len(at_start)
         return float(at_start.mean()), influence, (visits[..., None] * policy).sum(0), errors
+
+    def _trace(self, trace: float) -> None:
+        bases = self.part.samples.bases
+        self._pay(bases)
+        self.credit = self._surprises(trace)
+        self._pay(bases + self.credit)
 
     def _pay(self, paid: np.ndarray) -> None:
         """Take ``paid`` (N, K) for the logged rewards."""
