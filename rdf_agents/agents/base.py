@@ -1,8 +1,9 @@
 """An agent before and after training: what it was given, and what it can do with its model."""
 
+import copy
 import dataclasses
 import math
-from typing import Any
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -17,17 +18,21 @@ from rdf_agents.agents.model_env import model_env
 from rdf_agents.agents.policy import Policy
 from rdf_agents.agents.settings import Settings
 from rdf_agents.models import FiniteModel, Model
+from rdf_agents.models.module import is_module, own_module
 from rdf_agents.planners import Planner
+from rdf_agents.planners.base import Memory
 from rdf_agents.preferences import Points, Preferences, weight_rows
 from rdf_agents.returns import Evaluation
 from rdf_agents.sources import Problem, Request, Source
+from rdf_agents.sources.continuous import declares_steps
 from rdf_agents.task import Task
+from rdf_agents.task.plan import Plan
 from rdf_agents.training import Archive, Candidate
 from rdf_gym.checks import check_count, check_number, preference_weights
 
 
 class ModelAgent(BaseAlgorithm):
-    """:param model: a name such as ``"linear"``, or your own class.
+    """:param model: a name such as ``"linear"``, or your own ``nn.Module``: a class, or an instance to copy.
     :param env: an environment, its id, or ``Trajectories``.
     :param planner: a name such as ``"lqr"``, or your own class; by default the one that suits.
     :param settings: see ``Settings``.
@@ -49,11 +54,13 @@ class ModelAgent(BaseAlgorithm):
         log = None if tensorboard_log is None else str(tensorboard_log)
         super().__init__(Policy, None, 0.0, tensorboard_log=log, verbose=verbose, device=device)  # type: ignore[arg-type]
         self.set_random_seed(seed)
-        self.model_spec, self.planner_spec = model, planner
+        self.model_spec = copy.deepcopy(model) if is_module(model) else model
+        self.planner_spec, self._planner_named = planner, planner is not None
         self.finite = issubclass(catalogue.model_class(model), FiniteModel)
         self.archive: Archive | None = None
         self._planner: Planner | None = None
         self._policy: Policy | None = None
+        self._memory: Memory = {}
         self._source: Source | None = None
         self._problem: Problem | None = None
         # It fixes the data and the split of the logs, so that resuming never trains on the test part.
@@ -69,13 +76,13 @@ class ModelAgent(BaseAlgorithm):
     def set_env(self, env: Any, force_reset: bool = True) -> None:
         settings = self.settings
         source = self._checked(as_source(env, settings.reward_bases))
-        self.planner_spec = catalogue.pair(
-            self.model_spec, self.planner_spec, source.observation_space, source.action_space
-        )
-        catalogue.check_options("model_kwargs", catalogue.model_class(self.model_spec), settings.model_kwargs)
-        catalogue.check_options(
-            "planner_kwargs", catalogue.planner_class(self.planner_spec), settings.planner_kwargs
-        )
+        spaces = source.observation_space, source.action_space
+        steps = declares_steps(source)
+        self.planner_spec = catalogue.pair(self.model_spec, self.planner_spec, *spaces, steps)
+        catalogue.check_model(self.model_spec, settings.model_kwargs, settings.search, *spaces)
+        planner = catalogue.planner_class(self.planner_spec)
+        catalogue.check_options("planner_kwargs", planner, settings.planner_kwargs)
+        planner.check(**settings.planner_kwargs)
         offered = source.estimators(self.finite)
         if settings.estimator not in (None, *offered):
             raise ValueError(
@@ -136,12 +143,29 @@ class ModelAgent(BaseAlgorithm):
     def select(self, candidate: Candidate) -> None:
         """Deploy another model from ``tradeoff``."""
         self.model.assign(candidate.theta)
-        self._policy = None
+        self._memory, self._policy = candidate.memory, None
 
-    def plan(self, preference: ArrayLike) -> Policy:
-        """The policy for any preference, from the model alone."""
+    def plan(self, preference: ArrayLike, from_scratch: bool = False) -> Policy:
+        """The policy for any preference, with no environment or data.
+
+        :param from_scratch: leave aside the network that ``dqn`` has, and train one for this preference.
+        """
         weights = preference_weights(preference, len(self.task.reward_names))
-        return Policy(self.task, self.planner.plan(self.model.current(), weights[None]), weights)
+        if from_scratch:
+            return Policy(
+                self.task, self._new_planner(self.model).plan(self.model.current(), weights[None]), weights
+            )
+        return Policy(self.task, self._plan(weights[None]), weights)
+
+    def replan(self, seed: int | None = None) -> Self:
+        """Discard the network that ``dqn`` has, and train a new one from the model alone.
+
+        :param seed: that of the new network; by default a new one is drawn.
+        """
+        self._planner, self._memory, self._policy = self._new_planner(self.model), {}, None
+        self._planner.seed = int(self._rng.integers(2**30)) if seed is None else check_count("seed", seed, 0)
+        self._plan(self.preference[None])
+        return self
 
     def predict(  # type: ignore[override]
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
@@ -163,8 +187,7 @@ class ModelAgent(BaseAlgorithm):
             problem = source.problem(
                 Request(self.finite, task.gamma, None, {}, math.inf, self._data_seed + 1, task)
             )
-        plan = self.planner.plan(self.model.current(), points.weights)
-        return problem.returns.report(plan, *points)
+        return problem.returns.report(self._plan(points.weights), *points)
 
     def as_env(self, preference: ArrayLike | None = None, **options: Any) -> gym.Env:
         """The learned model as an environment, in which any trainer can plan."""
@@ -216,8 +239,26 @@ class ModelAgent(BaseAlgorithm):
         )
         return Points(np.vstack([self.preference, weights]), np.append(0, mass))
 
+    def _plan(self, weights: np.ndarray) -> Plan:
+        """The deployed policies for preferences (W, K). A planner that learns does so once, for the range."""
+        planner, thetas = self.planner, self.model.current()
+        planner.recall(self._memory)
+        if planner.learns and not planner.memory(theta := thetas[0].numpy(force=True)):
+            planner.plan(thetas, self._points().weights)
+            self._memory = planner.memory(theta)
+        return planner.plan(thetas, weights)
+
     def _new_model(self, task: Task) -> Model:
-        return catalogue.model_class(self.model_spec)(task, **self.settings.model_kwargs).to(self.device)
+        spec, options = self.model_spec, self.settings.model_kwargs
+        if is_module(spec):
+            options = {
+                "module": own_module(
+                    spec, options, task.observation_space, task.action_space, self._data_seed
+                )
+            }
+        return catalogue.model_class(spec)(task, **options).to(self.device)
 
     def _new_planner(self, model: Model) -> Planner:
-        return catalogue.planner_class(self.planner_spec)(model, **self.settings.planner_kwargs)
+        planner = catalogue.planner_class(self.planner_spec)(model, **self.settings.planner_kwargs)
+        planner.seed = self._data_seed
+        return planner

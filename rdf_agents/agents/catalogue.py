@@ -8,25 +8,32 @@ from gymnasium import spaces
 from rdf_agents import models, planners
 from rdf_agents.models import FiniteModel, Model
 from rdf_agents.models.finite import check_table_size
+from rdf_agents.models.mlp import layer_widths
+from rdf_agents.models.module import is_module, own_module, wrapper_of
 from rdf_agents.planners import Planner
 from rdf_agents.planners.robust_vi import RobustValueIteration
 from rdf_agents.task.finite import MAX_OBSERVATIONS, Grid
+from rdf_agents.training.search import choose_search
 
 MODELS: dict[str, type[Model]] = {
     "tabular": models.TabularModel,
     "low-rank": models.LowRankModel,
     "linear": models.LinearModel,
+    "mlp": models.MLPModel,
+    "shared-step": models.SharedStepModel,
 }
-# A model's default is the first that suits it.
+# A model's default is the one that it names, or else the first that suits it.
 PLANNERS: dict[str, type[Planner]] = {
     "vi": planners.ValueIteration,
     "lqr": planners.LQR,
+    "fqi": planners.FQI,
+    "dqn": planners.DQN,
     "robust-vi": RobustValueIteration,
 }
 
 
 def model_class(model: Any) -> type[Model]:
-    return _look_up("model", model, MODELS, Model)
+    return wrapper_of(model) if is_module(model) else _look_up("model", model, MODELS, Model)
 
 
 def planner_class(planner: Any) -> type[Planner]:
@@ -41,21 +48,28 @@ def name_of(part: Any) -> str:
     return next((name for name, known in (MODELS | PLANNERS).items() if known is kind), kind.__name__)
 
 
-def pair(model: Any, planner: Any, observations: spaces.Space, actions: spaces.Space) -> Any:
-    """The planner, or the model's default, if the two suit these spaces."""
+def pair(
+    model: Any, planner: Any, observations: spaces.Space, actions: spaces.Space, steps: bool = False
+) -> Any:
+    """The planner, or the model's default, if the two suit these spaces.
+
+    :param steps: whether the rewards are known to jump.
+    """
     kind = model_class(model)
-    fitting = [name for name, other in PLANNERS.items() if not _obstacle(kind, other, observations, actions)]
+
+    def suited(family: type[Model]) -> list[str]:
+        names = sorted(PLANNERS, key=lambda name: name != family.planner)
+        return [name for name in names if not _obstacle(family, PLANNERS[name], observations, actions, steps)]
+
+    fitting = suited(kind)
     planner = (
         planner
-        or next(iter(fitting), None)
-        or next(n for n, p in PLANNERS.items() if issubclass(kind, p.needs))
+        or next(iter(fitting), kind.planner)
+        or next(name for name, other in PLANNERS.items() if issubclass(kind, other.needs))
     )
-    if obstacle := _obstacle(kind, planner_class(planner), observations, actions):
+    if obstacle := _obstacle(kind, planner_class(planner), observations, actions, steps):
         pairs = [(name_of(model), name) for name in fitting] or [
-            (model_name, planner_name)
-            for model_name, other in MODELS.items()
-            for planner_name, solver in PLANNERS.items()
-            if not _obstacle(other, solver, observations, actions)
+            (model_name, name) for model_name, other in MODELS.items() for name in suited(other)
         ]
         remedy = "Wrap the environment so that it has a flat Box of observations and Discrete or Box actions."
         if pairs:
@@ -77,7 +91,27 @@ def check_options(name: str, kind: type, options: dict[str, Any]) -> None:
             raise ValueError(f"{name} has {option!r}; {name_of(kind)!r} takes {', '.join(known) or 'none'}.")
 
 
-def _obstacle(model: type[Model], planner: type[Planner], observations: Any, actions: Any) -> str | None:
+def check_model(
+    model: Any, options: dict[str, Any], search: str | None, observations: Any, actions: Any
+) -> None:
+    """Refuse a model's options, or a search that it is too large for, before any data are gathered."""
+    if is_module(model):
+        module = own_module(model, options, observations, actions, 0)
+        choose_search(search, sum(p.numel() for p in module.parameters() if p.requires_grad), True, True)
+        return
+    kind = model_class(model)
+    check_options("model_kwargs", kind, options)
+    if kind is models.MLPModel and "hidden" in options:
+        layer_widths(options["hidden"])
+    if search == "grid" and kind in MODELS.values() and kind is not models.SharedStepModel:
+        raise ValueError(
+            f"search='grid' takes 1 or 2 parameters, and {name_of(kind)!r} has more; pass search='population'."
+        )
+
+
+def _obstacle(
+    model: type[Model], planner: type[Planner], observations: Any, actions: Any, steps: bool
+) -> str | None:
     if issubclass(model, FiniteModel):
         grid = Grid.of(observations)
         if grid is None:
@@ -86,8 +120,12 @@ def _obstacle(model: type[Model], planner: type[Planner], observations: Any, act
             return f"the space has {grid.size:,} observations, and the limit is {MAX_OBSERVATIONS:,}"
     elif not isinstance(observations, spaces.Box | spaces.MultiDiscrete):
         return f"the model needs a vector of numbers, and the observation space is {_brief(observations)}"
+    if obstacle := model.obstacle(observations, actions):
+        return obstacle
     if not issubclass(model, planner.needs):
         return "the planner cannot plan in that kind of model"
+    if steps and not planner.handles_steps:
+        return "the planner needs linear or quadratic rewards, and these have steps"
     if isinstance(actions, spaces.Box) and planner.continuous_actions:
         return None if actions.is_bounded() else "continuous actions need finite bounds"
     if not isinstance(actions, spaces.Discrete):
@@ -104,6 +142,5 @@ def _look_up(role: str, given: Any, table: dict[str, Any], base: type) -> Any:
         return given
     if isinstance(given, str) and given in table:
         return table[given]
-    raise ValueError(
-        f"{role} is {given!r}; pass {', '.join(map(repr, table))} or a subclass of {base.__name__}."
-    )
+    own = "your own nn.Module" if base is Model else f"a subclass of {base.__name__}"
+    raise ValueError(f"{role} is {given!r}; pass {', '.join(map(repr, table))} or {own}.")

@@ -16,6 +16,9 @@ from gymnasium import spaces
 
 from rdf_agents.preferences import Preferences
 from rdf_agents.task import ContinuousTask, FiniteTask
+from rdf_agents.task.continuous import Region
+from rdf_agents.task.ending import Ending
+from rdf_agents.task.networks import Network
 from rdf_agents.task.rewards import Rewards
 from rdf_agents.training import Archive, Candidate
 from rdf_gym.files import replacing
@@ -28,7 +31,17 @@ Location = str | PathLike | BinaryIO
 # The only classes that a file can name, and the attributes that rebuild each.
 RECORDS: dict[type, tuple[str, ...]] = {
     kind: tuple(field.name for field in dataclasses.fields(kind))
-    for kind in (Archive, Candidate, ContinuousTask, FiniteTask, Preferences, Rewards)
+    for kind in (
+        Archive,
+        Candidate,
+        ContinuousTask,
+        Ending,
+        FiniteTask,
+        Network,
+        Preferences,
+        Region,
+        Rewards,
+    )
 } | {
     spaces.Box: ("low", "high", "dtype"),
     spaces.Discrete: ("n", "start"),
@@ -81,6 +94,14 @@ def read(location: Location) -> dict[str, Any]:
         raise damaged(location, error) from None
 
 
+def can_hold(value: Any) -> bool:
+    try:
+        _pack(value, [])
+    except CheckpointError:
+        return False
+    return True
+
+
 def damaged(location: Location, cause: Exception) -> CheckpointError:
     return CheckpointError(f"{location} is damaged or is no checkpoint ({cause}); copy or save it again.")
 
@@ -101,13 +122,14 @@ def _read_zip(archive: zipfile.ZipFile) -> dict[str, Any]:
         )
     if sum(sizes.values()) > MAX_UNPACKED_BYTES or sizes[MANIFEST] > MAX_MANIFEST_BYTES:
         raise CheckpointError(
-            f"The checkpoint unpacks to {sum(sizes.values()):,} bytes; the limit is {MAX_UNPACKED_BYTES >> 30} GiB, "
-            f"and {MAX_MANIFEST_BYTES >> 20} MiB for its manifest."
+            f"The checkpoint unpacks to {sum(sizes.values()):,} bytes; the limit is "
+            f"{MAX_UNPACKED_BYTES >> 30} GiB, and {MAX_MANIFEST_BYTES >> 20} MiB for its manifest."
         )
     manifest = json.loads(archive.read(MANIFEST))
     if manifest["format"] != FORMAT:
         raise CheckpointError(
-            f"The checkpoint has format {manifest['format']!r}, and this version reads {FORMAT}; upgrade rdf-rl."
+            f"The checkpoint has format {manifest['format']!r}, and this version reads {FORMAT}; "
+            "upgrade rdf-rl."
         )
     arrays = {name: _array(archive.read(name)) for name in sizes if name != MANIFEST}
     return _unpack(manifest["content"], arrays)

@@ -12,12 +12,16 @@ from stable_baselines3.common.logger import HumanOutputFormat, Logger
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.utils import configure_logger
 
-from rdf_agents.agents import monitor
+from rdf_agents.agents import catalogue, monitor
 from rdf_agents.agents.storage import StoredAgent
+from rdf_agents.planners import Planner
 from rdf_agents.returns import BudgetSpent
-from rdf_agents.task import FiniteTask
+from rdf_agents.sources import Environment, Problem
+from rdf_agents.sources.gather import gather
+from rdf_agents.task import FiniteTask, Task
 from rdf_agents.training import Candidate, Recipe, Trainer
 from rdf_agents.training.loop import FOCUSED_SHARE
+from rdf_agents.training.search import choose_search, search_effort
 from rdf_gym.checks import check_count
 
 # A constraint that loses this share of what is at stake is worth a warning.
@@ -52,7 +56,7 @@ class LearningAgent(StoredAgent):
         if total_timesteps is not None:
             total_timesteps = check_count("total_timesteps", _whole(total_timesteps), 0)
         trainer = self._trainer = self._new_trainer()
-        updates = self._budget(total_timesteps, trainer)
+        updates, open_ended = self._budget(total_timesteps, trainer), total_timesteps is None
         self._open_logger(tb_log_name or type(self).__name__, reset_num_timesteps)
         total_timesteps, callback = self._setup_learn(
             updates, callback, reset_num_timesteps, "", progress_bar
@@ -67,7 +71,7 @@ class LearningAgent(StoredAgent):
                     if log_interval and self.num_timesteps % log_interval == 0:
                         self.dump_logs()
                     callback.update_locals(locals())
-                    if not callback.on_step():
+                    if not callback.on_step() or (open_ended and trainer.unbeatable()):
                         break
         finally:
             self._deploy(trainer)
@@ -104,9 +108,11 @@ class LearningAgent(StoredAgent):
         """Gather the data, and fit the MLE if there is no model yet."""
         problem, settings = self._own_problem(), self.settings
         if self._planner is None:
-            model = self._new_model(problem.task)
-            model.fit(problem.data, self._rng)
-            self._planner = self._new_planner(model)
+            self._reconsider_planner(problem.task)
+            planner = self._fit(problem)
+            if planner.imagines and isinstance(self._source, Environment):
+                problem, planner = gather(self._source, problem, planner, self._fit, self._points().weights)
+            self._problem, self._planner = problem, planner
         elif isinstance(self.task, FiniteTask) and not np.array_equal(
             self.task.codes, getattr(problem.task, "codes", None)
         ):
@@ -114,7 +120,12 @@ class LearningAgent(StoredAgent):
                 "This environment shows other states than the model has; train a new agent on it."
             )
         model, rate = self.model, settings.learning_rate
-        effort = self.planner.effort.within(problem.returns.effort())
+        task, size = self.task, len(model.theta)
+        smooth = isinstance(task, FiniteTask) or not (
+            self.planner.handles_steps and task.rewards.has_steps(task.clock)
+        )
+        search = choose_search(settings.search, size, self.planner.differentiable, smooth)
+        effort = search_effort(search, self.planner.effort.within(problem.returns.effort()), size)
         recipe = Recipe(
             robust=self.robust,
             delta=self.delta,
@@ -123,10 +134,33 @@ class LearningAgent(StoredAgent):
             likelihood=model.likelihood if settings.likelihood is None else settings.likelihood,
             learning_rate=rate if callable(rate) else lambda _: model.learning_rate if rate is None else rate,
             effort=effort._replace(chains=settings.n_chains or effort.chains),
+            search=search,
         )
         return Trainer(
             self.planner, problem.returns, problem.data, self._points(count=effort.pool), recipe, self._rng
         )
+
+    def _fit(self, problem: Problem) -> Planner:
+        model = self._new_model(problem.task)
+        model.fit(problem.data, self._rng)
+        return self._new_planner(model)
+
+    def _reconsider_planner(self, task: Task) -> None:
+        """Only the data show whether a policy can end an episode, which not every planner allows for."""
+        if (
+            catalogue.planner_class(self.planner_spec).follows_endings
+            or isinstance(task, FiniteTask)
+            or not task.ends_by_state
+        ):
+            return
+        if task.discrete_actions and not (self._planner_named or self.settings.planner_kwargs):
+            self.planner_spec = "dqn"
+        elif task.rewards.constant() is not None:
+            warnings.warn(
+                f"Only the length of an episode matters here, and planner={catalogue.name_of(self.planner_spec)!r} "
+                "does not allow for endings. With discrete actions, pass planner='dqn'.",
+                stacklevel=4,
+            )
 
     def _budget(self, asked: int | None, trainer: Trainer) -> int:
         if not self.decision_focused:
@@ -138,11 +172,11 @@ class LearningAgent(StoredAgent):
     def _updates(self, trainer: Trainer, updates: int, callback: Any) -> Iterator[None]:
         current, archive = self.model.current()[0].numpy(force=True), self.archive
         if archive is None or not self.decision_focused:
-            trainer.begin(current, [])
+            trainer.begin(current, [], [self._memory])
         else:
-            trainer.begin(
-                archive.fitted.theta, [current, *(kept.theta for kept in (archive.focused, *archive.front))]
-            )
+            kept = [archive.focused, *archive.front]
+            memories = [*(one.memory for one in (*kept, archive.fitted)), self._memory]
+            trainer.begin(archive.fitted.theta, [current, *(one.theta for one in kept)], memories)
         focus_first, self._focused = (
             not self._focused,
             self._focused or (self.decision_focused and updates > 0),
@@ -170,9 +204,9 @@ class LearningAgent(StoredAgent):
             delta = math.floor(100 * enough) / 100 if enough >= 0 else None
             other = self.archive.best(delta)
             warnings.warn(
-                f"delta={self.delta} holds j_avg to {chosen.j_avg:.4g}. delta={delta} would reach {other.j_avg:.4g}, "
-                f"with j_learning {other.j_learning:.4g} in place of {chosen.j_learning:.4g}. That model is in "
-                "agent.tradeoff, and agent.select takes it.",
+                f"delta={self.delta} holds j_avg to {chosen.j_avg:.4g}. delta={delta} would reach "
+                f"{other.j_avg:.4g}, with j_learning {other.j_learning:.4g} in place of "
+                f"{chosen.j_learning:.4g}. That model is in agent.tradeoff, and agent.select takes it.",
                 ConstraintWarning,
                 stacklevel=3,
             )

@@ -53,6 +53,7 @@ def record_summary(agent: Any, trainer: Trainer) -> None:
             "temperature": recipe.temperature,
             "likelihood": recipe.likelihood,
             "learning_rate": recipe.learning_rate(1.0),
+            "search": recipe.search,
             "n_chains": recipe.effort.chains,
             "seed": agent.seed,
             "version": version("rdf-rl"),
@@ -83,7 +84,7 @@ def warn_of_idle_callbacks(callback: Any, updates: int) -> None:
             and not hasattr(callback, "evaluations")
         ):
             warnings.warn(
-                f"{type(callback).__name__} has {name}={period}, but this run has {updates} updates, so it will "
-                "not fire. A timestep here is one model update.",
+                f"{type(callback).__name__} has {name}={period}, but this run has {updates} updates, "
+                "so it will not fire. A timestep here is one model update.",
                 stacklevel=3,
             )

@@ -1,5 +1,6 @@
 """The deployed policy for one preference."""
 
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Policy:
-    """What ``agent.plan`` gives. Anything that takes a Stable-Baselines3 model for its ``predict`` takes this."""
+    """What ``agent.plan`` gives. It can stand in for a Stable-Baselines3 model wherever ``predict`` is used."""
 
     def __init__(self, task: Task, plan: Plan, preference: np.ndarray) -> None:
         self.task, self.plan, self.preference = task, plan, preference
@@ -28,8 +29,11 @@ class Policy:
         if not single and observations.shape[1:] != shape:
             raise ValueError(f"observation has shape {observations.shape}; pass {shape}, or a batch of them.")
         encoded = self.task.encode(observations)
-        if encoded.ndim == 2 and not np.isfinite(encoded).all():
+        # A product is the quickest test: any NaN or infinity spoils it.
+        if encoded.ndim == 2 and not math.isfinite(np.vdot(encoded, encoded)):
             raise ValueError("observation holds NaN or infinity; pass finite numbers.")
+        if single and self.task.discrete_actions:
+            return self.task.decode(self.plan.act_once(encoded[0])), None
         actions = self.task.decode(self.plan.act(encoded[None, None], None)[0, 0])
         return actions[0] if single else actions, None
 

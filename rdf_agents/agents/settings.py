@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rdf_agents.preferences import MAX_PREFERENCES
+from rdf_agents.training.search import SEARCHES
 from rdf_gym.checks import check_count, check_number
 
 
@@ -21,7 +22,8 @@ class Settings:
     :param learning_rate: a number, or a function of the share of a descent that remains.
     :param temperature: the first and the last, as multiples of the typical gap between actions.
     :param likelihood: the weight of the likelihood term; 0 gives the paper's objectives.
-    :param n_chains: how many models train side by side.
+    :param search: ``"gradient"``, ``"grid"`` (one or two parameters) or ``"population"``.
+    :param n_chains: how many models train side by side, or make up a population.
     :param n_preferences: on how many deployment preferences a model is scored.
     :param estimator: how true returns are estimated.
     :param reward_bases: a function of ``(observation, action, next_observation, reward)`` that gives them.
@@ -36,6 +38,7 @@ class Settings:
     learning_rate: float | Callable[[float], float] | None = None
     temperature: tuple[float, float] = (0.5, 0.02)
     likelihood: float | None = None
+    search: str | None = None
     n_chains: int | None = None
     n_preferences: int | None = None
     estimator: str | None = None
@@ -58,6 +61,8 @@ class Settings:
             )
         first, last = (check_number("temperature", value, 1e-6, 1e6) for value in self.temperature)
         self.temperature = first, last
+        if self.search not in (None, *SEARCHES):
+            raise ValueError(f"search is {self.search!r}; pass {', '.join(map(repr, SEARCHES))} or None.")
         if self.reward_bases is not None and not callable(self.reward_bases):
             raise ValueError("reward_bases must be a function. For arrays, use rdf_gym.TabularEnv.")
         for name in ("model_kwargs", "planner_kwargs", "estimator_kwargs"):

@@ -10,6 +10,9 @@ import torch
 from rdf_agents.agents import catalogue, checkpoint
 from rdf_agents.agents.base import ModelAgent
 from rdf_agents.agents.checkpoint import CheckpointError, Location
+from rdf_agents.models.module import is_module
+
+OPTIONS = ("model_kwargs", "planner_kwargs")
 
 
 class StoredAgent(ModelAgent):
@@ -21,6 +24,14 @@ class StoredAgent(ModelAgent):
         settings = {
             field.name: getattr(self.settings, field.name) for field in dataclasses.fields(self.settings)
         }
+        # An object, such as a regressor, is code: the user hands it back to load.
+        objects = [
+            name for name in OPTIONS for value in settings[name].values() if not checkpoint.can_hold(value)
+        ]
+        for name in objects:
+            settings[name] = {
+                key: value for key, value in settings[name].items() if checkpoint.can_hold(value)
+            }
         checkpoint.write(
             path,
             {
@@ -29,6 +40,7 @@ class StoredAgent(ModelAgent):
                 "model": catalogue.name_of(self.model_spec),
                 "planner": catalogue.name_of(self.planner_spec),
                 "settings": {name: value for name, value in settings.items() if not callable(value)},
+                "objects": objects,
                 "task": self.task,
                 "parameters": self.get_parameters(),
                 "archive": self.archive,
@@ -55,7 +67,7 @@ class StoredAgent(ModelAgent):
 
         :param custom_objects: ignored, since nothing is unpickled.
         :param changes: arguments of the constructor to replace. Pass your own ``model`` or ``planner``
-            class and your ``reward_bases`` function again: a file holds no code.
+            class, regressor and ``reward_bases`` function again: a file holds no code.
         """
         stored = checkpoint.read(path)
         try:
@@ -65,18 +77,29 @@ class StoredAgent(ModelAgent):
                     raise CheckpointError(
                         f"The {role} is your own, {saved[role]}; pass it to load as {role}=."
                     )
+            for name in set(stored["objects"]) - changes.keys():
+                raise CheckpointError(
+                    f"{name} held an object, which a file cannot; pass {name}= to load again."
+                )
+            if is_module(changes.get("model")) and not isinstance(changes["model"], type):
+                saved["model_kwargs"] = {}
             task, progress = stored["task"], stored["progress"]
         except (LookupError, TypeError) as error:
             raise checkpoint.damaged(path, error) from None
         agent = cls(env=None, device=device, **saved | changes)
         agent._resolve(len(task.reward_names))
+        catalogue.pair(agent.model_spec, agent.planner_spec, task.observation_space, task.action_space)
         try:
-            agent._restore(dataclasses.replace(task, gamma=agent.gamma), stored["parameters"])
-            agent.archive = stored["archive"]
             agent.num_timesteps, agent._focused, agent._data_seed = (
                 progress[key] for key in ("updates", "focused", "data_seed")
             )
+            agent._restore(dataclasses.replace(task, gamma=agent.gamma), stored["parameters"])
+            agent.archive = stored["archive"]
         except (LookupError, TypeError, RuntimeError) as error:
+            if "model" in changes:
+                raise CheckpointError(
+                    f"The saved {saved['model']} does not fit the model passed: {error}"
+                ) from None
             raise checkpoint.damaged(path, error) from None
         if changes.get("delta", saved["delta"]) != saved["delta"] and agent.archive:
             agent.select(agent.archive.best(agent.delta))
@@ -85,7 +108,10 @@ class StoredAgent(ModelAgent):
         return agent
 
     def get_parameters(self) -> dict[str, dict]:
-        return {"model": {name: value.clone() for name, value in self.model.state_dict().items()}}
+        parameters: dict[str, dict] = {
+            "model": {name: value.clone() for name, value in self.model.state_dict().items()}
+        }
+        return parameters | ({"planner": dict(self._memory)} if self._memory else {})
 
     def set_parameters(self, load_path_or_dict: Any, exact_match: bool = True, device: Any = None) -> None:
         """Take the model from a checkpoint, or from what ``get_parameters`` gave."""
@@ -104,4 +130,5 @@ class StoredAgent(ModelAgent):
         if not np.isfinite(model.current().numpy(force=True)).all():
             raise RuntimeError("the model's parameters are not finite")
         self._planner, self._policy = self._new_planner(model), None
+        self._memory = {name: np.asarray(value) for name, value in parameters.get("planner", {}).items()}
         self.observation_space, self.action_space, self.n_envs = task.observation_space, task.action_space, 1

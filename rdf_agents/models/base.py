@@ -24,11 +24,20 @@ class Model(nn.Module, ABC):
     restart_noise = 0.1
     # What one unit of ``loss`` costs in scaled return.
     likelihood = 0.01
+    # The spread with which a population search starts, in the units of theta.
+    search_width = 0.5
+    # The planner to try first, where the user names none.
+    planner: str | None = None
 
     def __init__(self, task: Any, size: int) -> None:
         super().__init__()
         self.task = task
         self.theta = nn.Parameter(torch.zeros(size, dtype=torch.float64))
+
+    @classmethod
+    def obstacle(cls, observations: Any, actions: Any) -> str | None:
+        """Why the family cannot describe an environment with these spaces, if it cannot."""
+        return None
 
     @abstractmethod
     def fit(self, data: Any, rng: np.random.Generator) -> None:
@@ -50,6 +59,11 @@ class Model(nn.Module, ABC):
         """The nearest parameters (C, P) inside the family."""
         return thetas
 
+    def search_box(self, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and the greatest ``theta`` (P,) of a grid search, given the MLE's."""
+        reach = np.maximum(np.abs(fitted), 3 * self.search_width)
+        return fitted - reach, fitted + reach
+
     def current(self) -> Tensor:
         """``theta`` as a stack (1, P) without a gradient."""
         return self.theta.detach()[None]
@@ -69,6 +83,23 @@ class Model(nn.Module, ABC):
 
     def __str__(self) -> str:
         return (self.table().round(3) + 0.0).to_string(max_rows=60, max_cols=25)
+
+
+def parameter_table(parts: dict[str, Tensor]) -> "pd.DataFrame":
+    """Every value of a few named parameters, or a summary of each of many."""
+    import pandas as pd
+
+    arrays = {name: part.numpy(force=True) for name, part in parts.items()}
+    rows: dict[str, dict[str, float]]
+    if sum(array.size for array in arrays.values()) <= 60:
+        rows = {
+            f"{name}{list(index) or ''}": {"value": value}
+            for name, array in arrays.items()
+            for index, value in np.ndenumerate(array)
+        }
+    else:
+        rows = {name: {"min": x.min(), "mean": x.mean(), "max": x.max()} for name, x in arrays.items()}
+    return pd.DataFrame(rows, dtype=float).T.rename_axis(index="parameter", columns="")
 
 
 def minimise(loss: Callable[[Tensor], Tensor], start: Tensor, iterations: int = 500) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rdf_agents.models.continuous import ContinuousModel
+from rdf_agents.models.continuous import ContinuousModel, Dynamics
 from rdf_agents.task import ContinuousTask, Samples
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class LinearModel(ContinuousModel):
     learning_rate = 0.012
     restart_noise = 0.05
     likelihood = 0.0005
+    planner = "lqr"
 
     def __init__(self, task: ContinuousTask) -> None:
         outputs = len(task.observation_names)
@@ -40,8 +41,10 @@ class LinearModel(ContinuousModel):
         return self.least_squares + self.errors * thetas.view(-1, *self.least_squares.shape) @ self.whitening
 
     def forward(self, thetas: Tensor, observations: Tensor, actions: Tensor) -> Tensor:
-        matrix = self.coefficients(thetas).to(observations.dtype).mT
-        return torch.baddbmm(matrix[:, :1], torch.cat([observations, actions], -1), matrix[:, 1:])
+        return _affine(self.coefficients(thetas).to(observations.dtype).mT)(observations, actions)
+
+    def dynamics(self, theta: Tensor) -> Dynamics:
+        return _affine(self.coefficients(theta.double())[0].to(theta.dtype).T)
 
     def fit(self, data: Samples, rng: np.random.Generator) -> None:
         inputs = np.column_stack(
@@ -69,6 +72,12 @@ class LinearModel(ContinuousModel):
         columns = pd.Index(["1", *names, *self.task.feature_names], name="input")
         values = self.coefficients(self.current())[0].numpy(force=True)
         return pd.DataFrame(values, pd.Index(names, name="next"), columns)
+
+
+def _affine(matrix: Tensor) -> Dynamics:
+    """The dynamics of transposed coefficients (..., 1 + D + U, D)."""
+    intercept, slopes = matrix[..., :1, :], matrix[..., 1:, :].contiguous()
+    return lambda observations, actions: torch.cat([observations, actions], -1) @ slopes + intercept
 
 
 def _whitening(inputs: np.ndarray, first: list[int]) -> np.ndarray:

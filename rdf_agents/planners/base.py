@@ -10,6 +10,8 @@ from rdf_agents.effort import Effort
 from rdf_agents.models import Model
 from rdf_agents.task.plan import Plan
 
+Memory = dict[str, np.ndarray]
+
 
 class Planner(ABC):
     """Plans in ``model``, whose ``task`` holds the rewards. Options follow as keywords."""
@@ -19,10 +21,22 @@ class Planner(ABC):
     continuous_actions = False
     # Whether soft plans carry a gradient. Without one, training searches over theta.
     differentiable = True
+    # Whether plans allow for rewards that jump, and for episodes that end because of the state.
+    handles_steps = follows_endings = True
+    # Whether it plans over the observations that the data show. More are then gathered where its plans go.
+    imagines = False
+    # Whether it has a ``memory``.
+    learns = False
     effort = Effort()
+    # The agent sets it. A planner that draws random numbers gives the same plan for the same seed.
+    seed = 0
 
     def __init__(self, model: Any) -> None:
         self.model, self.task = model, model.task
+
+    @classmethod  # noqa: B027
+    def check(cls, **options: Any) -> None:
+        """Refuse bad options before any data are gathered."""
 
     @abstractmethod
     def plan(self, thetas: Tensor, weights: np.ndarray, temperatures: np.ndarray | None = None) -> Plan:
@@ -30,3 +44,22 @@ class Planner(ABC):
 
         :param temperatures: (W,) for soft policies, in units of return; None for the deployed ones.
         """
+
+    def sketch(self, thetas: Tensor, weights: np.ndarray) -> Plan:
+        """Deployed policies that are good enough to gather data with."""
+        return self.plan(thetas, weights)
+
+    # The rest serves a planner that learns, and carries what it has learned from one model to the next.
+
+    def begin(self, thetas: Tensor, weights: np.ndarray) -> None:  # noqa: B027
+        """Chains (C, P) are about to move in small steps, and to be planned for some of ``weights``."""
+
+    def follow(self, thetas: Tensor) -> None:  # noqa: B027
+        """The chains have moved to ``thetas`` (C, P)."""
+
+    def memory(self, theta: np.ndarray) -> Memory:
+        """What it needs, besides ``theta`` (P,), to act again as it does now in that model."""
+        return {}
+
+    def recall(self, memory: Memory) -> None:  # noqa: B027
+        """Take back what ``memory`` gave."""

@@ -30,13 +30,22 @@ class LQR(Planner):
 
     needs = LinearModel
     continuous_actions = True
+    follows_endings = handles_steps = False
     effort = Effort(updates=320, chains=4)
 
     def __init__(self, model: LinearModel, horizon: int | None = None) -> None:
         super().__init__(model)
         task = model.task
         self.horizon = check_count("horizon", task.horizon if horizon is None else horizon, 1, MAX_HORIZON)
-        self.forms, self.paying = task.rewards.forms, _paying(task, self.horizon)
+        rewards = task.quadratic or task.rewards
+        if rewards.has_steps(task.clock):
+            raise ValueError(
+                "planner 'lqr' needs linear or quadratic rewards, and these have steps; pass 'fqi'."
+            )
+        steps = np.arange(self.horizon)[:, None, None]
+        # 1 where each piece of the rewards pays in each step, (T, R).
+        self.paying = ((rewards.low < steps) & (steps <= rewards.high)).all(-1).astype(np.float64)
+        self.forms = rewards.forms
         # Rewards that are linear and change only in the last step need no Riccati recursion.
         self.linear: tuple[Tensor, Tensor] | None = None
         steady = (self.paying[:-1] == self.paying[0]).all()
@@ -73,7 +82,7 @@ class Schedule(TablePlan):
 
 
 class _Rule:
-    """Outputs that are affine in the observation, with a ``matrix`` (C, W, T, outputs, 1 + D) for each step."""
+    """Outputs affine in the observation, by a ``matrix`` (C, W, T, outputs, 1 + D) for each step."""
 
     def __init__(self, task: ContinuousTask, matrix: Tensor) -> None:
         self.matrices = Schedule(task, matrix.flatten(3))
@@ -153,15 +162,6 @@ def _steps(observations: np.ndarray, clock: int | None, count: int) -> np.ndarra
     if clock is None:
         return np.zeros(observations.shape[:-1], np.int64)
     return np.minimum(np.maximum(observations[..., clock], 0), count - 1).astype(np.int64)
-
-
-def _paying(task: ContinuousTask, horizon: int) -> np.ndarray:
-    """1 where each piece of the rewards pays in each step, (T, R)."""
-    rewards, timed = task.rewards, np.arange(len(task.observation_names)) == task.clock
-    if np.isfinite(rewards.low[:, ~timed]).any() or np.isfinite(rewards.high[:, ~timed]).any():
-        raise ValueError("planner 'lqr' needs linear or quadratic rewards, and these have steps; pass 'fqi'.")
-    steps = np.arange(horizon)[:, None, None]
-    return ((rewards.low < steps) & (steps <= rewards.high)).all(-1).astype(np.float64)
 
 
 def _finite(values: Tensor) -> Tensor:

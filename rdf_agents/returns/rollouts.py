@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -12,8 +13,21 @@ from rdf_agents.preferences import Points
 from rdf_agents.returns.base import Evaluation, Returns, summarise
 from rdf_agents.returns.simulator import Episodes, Simulator
 from rdf_agents.task import Task
-from rdf_agents.task.plan import Plan
+from rdf_agents.task.plan import DiscretePlan, Plan
 from rdf_gym.checks import check_count
+
+
+class _Shaken(DiscretePlan):
+    """Another plan's best actions, replaced at random with a chance that grows from episode to episode."""
+
+    def __init__(self, plan: Any) -> None:
+        self.shape, self.plan = plan.shape, plan
+
+    def scores(self, observations: np.ndarray, gradient: bool) -> Any:
+        scores = self.plan.scores(observations, False)
+        count, actions = scores.shape[-2:]
+        chance = (np.linspace(0, 1, count) ** 2 / 3 + 1e-12)[:, None]
+        return np.log((1 - chance) * np.eye(actions)[scores.argmax(-1)] + chance / actions)
 
 
 class RolloutReturns(Returns):
@@ -104,6 +118,12 @@ class RolloutReturns(Returns):
         met = self.explored.observations[:-1][self.explored.alive]
         return self.task.encode(met[:: 1 + len(met) // 300])
 
+    def play(self, plan: Plan, count: int) -> Episodes:
+        """``count`` episodes of each policy, from none to a third of whose actions are random."""
+        return self._run(
+            _Shaken(plan), np.arange(plan.shape[1] * count).reshape(-1, count), self._seed(), self.rng
+        )[0]
+
     def _seed(self) -> int:
         return int(self.rng.integers(2**30))
 
@@ -121,7 +141,7 @@ class RolloutReturns(Returns):
     def _run(
         self, plan: Plan, streams: np.ndarray, seed: int, rng: np.random.Generator | None
     ) -> tuple[Episodes, list[np.ndarray], list[np.ndarray]]:
-        """Episodes for ``streams`` (..., N), and each step's encoded observations and actions (C, W, N, ...)."""
+        """Episodes for ``streams`` (..., N), and each step's encoded observations and actions."""
         shape, seen, taken = (*plan.shape, streams.shape[-1]), [], []
 
         def act(observations: np.ndarray) -> np.ndarray:

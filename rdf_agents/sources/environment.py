@@ -76,12 +76,12 @@ class Environment(Source):
 
     def declared(self, name: str, default: Any = None) -> Any:
         stale = {
-            "reward_coefficients": not self.plain,
             "observation_names": self.observation_space != self.core.observation_space,
             "state_names": self.observation_space != self.core.observation_space,
             "action_names": self.action_space != self.core.action_space,
             "behaviour": self.action_space != self.core.action_space,
         } | dict.fromkeys(("reward_names", "preference", "deployment"), not self._own_bases)
+        stale |= dict.fromkeys(("reward_coefficients", "reward_pieces", "ending_bounds"), not self.plain)
         value = None if stale.get(name) else getattr(self.core, name, None)
         return default if value is None else value
 
@@ -95,11 +95,9 @@ class Environment(Source):
         simulator.spend(self.probes)
         if not request.finite:
             episodes = self._play(simulator, rng)
-            data = self._samples(episodes)
-            task = continuous_task(self, request.gamma, data, horizon)
-            returns = RolloutReturns(
-                request.task or task, simulator, lambda: episodes, rng, **request.options
-            )
+            data = self.samples(episodes)
+            task = request.task or continuous_task(self, request.gamma, data, horizon)
+            returns = RolloutReturns(task, simulator, lambda: episodes, rng, **request.options)
             return Problem(task, data, returns, simulator)
         if self.known:
             table, counts, exact = known_problem(self, self.core, request)
@@ -146,7 +144,8 @@ class Environment(Source):
             return simulator.run(act, np.arange(wanted), int(rng.integers(2**30)))
         return episodes
 
-    def _samples(self, episodes: Episodes) -> Samples:
+    def samples(self, episodes: Episodes) -> Samples:
+        """The steps of episodes whose observations are vectors."""
         alive = episodes.alive
         observations = episodes.observations.reshape(*episodes.observations.shape[:2], -1).astype(np.float64)
         return Samples(

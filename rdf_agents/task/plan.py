@@ -21,6 +21,10 @@ class Plan(ABC):
     def act(self, observations: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         """The actions: drawn with ``rng``, or the best if it is None."""
 
+    def act_once(self, observation: np.ndarray) -> Any:
+        """The first policy's best action at one observation. Override it where that can be quicker."""
+        return self.act(observation[None, None, None], None)[0, 0, 0]
+
     @abstractmethod
     def log_prob(self, observations: np.ndarray, actions: np.ndarray) -> Tensor:
         """The log-probabilities (C, W, N) of the actions under a soft plan."""

@@ -1,8 +1,9 @@
 """Algorithm 1 of Sharma et al., with annealing, restarts and a choice among all the models met."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from torch import Tensor
 
 from rdf_agents.effort import Effort
 from rdf_agents.planners import Planner
+from rdf_agents.planners.base import Memory
 from rdf_agents.preferences import Points
 from rdf_agents.returns import Returns
+from rdf_agents.task import ContinuousTask
 from rdf_agents.training.archive import Archive, Candidate
-from rdf_agents.training.search import GradientSearch
+from rdf_agents.training.search import GradientSearch, GridSearch, PopulationSearch, Search
 
 # The share of RDF's first round that goes to finding the DF model.
 FOCUSED_SHARE = 0.25
@@ -33,6 +36,7 @@ class Recipe:
     likelihood: float
     learning_rate: Callable[[float], float]
     effort: Effort
+    search: str = "gradient"
 
 
 class Trainer:
@@ -54,9 +58,14 @@ class Trainer:
         self.weights, self.mass, self.recipe, self.rng = *points, recipe, rng
         self.temperature, self.multipliers, self.begun = recipe.temperature[0], np.zeros(1), False
         self._margins: dict[Candidate, float] = {}
+        self._grid: GridSearch | None = None
+        # The best of the models that a search without gradients tried last.
+        self._latest: list[Candidate] = []
 
-    def begin(self, fitted: np.ndarray, others: list[np.ndarray]) -> None:
+    def begin(self, fitted: np.ndarray, others: list[np.ndarray], memories: Iterable[Memory] = ()) -> None:
         """Score the MLE (P,), which sets the units of return and temperature, and any earlier models."""
+        for memory in memories:
+            self.planner.recall(memory)
         plan = self.planner.plan(self.model.tensor(fitted[None]), self.weights)
         returns = self.returns.score(plan, self.weights)[0]
         self.scales = _positive(self.returns.scales(self.weights, returns))
@@ -74,20 +83,30 @@ class Trainer:
         return self.archive.best(self.recipe.delta) if self.recipe.robust else self.archive.focused
 
     def choice(self) -> Candidate:
-        """The model to deploy. Where scores can flatter, it is the MLE or the leader that beat it most surely."""
+        """The model to deploy. Where scores can flatter: the MLE, or the leader surest to beat it."""
         leader, fitted = self.leader(), self.archive.fitted
         if not self.returns.guarded:
             return leader
         if leader not in self._margins and leader is not fitted:
             count = len(self.mass) if self.recipe.robust else 1
             weights, mass = self.weights[:count], self.mass if self.recipe.robust else np.ones(1)
-            plan = self.planner.plan(self.model.tensor(np.stack([fitted.theta, leader.theta])), weights)
+            plan = self.planner.plan(self._recalled([fitted, leader]), weights)
             self._margins[leader] = self.returns.margin(plan, weights, mass)
         floor = self.archive.floor(self.recipe.delta) if self.recipe.robust else -np.inf
         margins = {fitted: 0.0} | {
             model: m for model, m in self._margins.items() if model.j_learning >= floor
         }
         return max(margins, key=margins.__getitem__)
+
+    def unbeatable(self) -> bool:
+        """Whether every step pays the same gain, and the leader's episodes never end early."""
+        task, simulator = self.model.task, getattr(self.returns, "simulator", None)
+        bases = task.rewards.constant() if isinstance(task, ContinuousTask) and simulator else None
+        if bases is None or bases.min() < 0 or task.ending.bonus is not None:
+            return False
+        ceiling = self.weights @ bases * (task.gamma ** np.arange(task.horizon)).sum()
+        leader = self.leader()
+        return bool((np.append(leader.j_learning, leader.returns) >= (1 - 1e-9) * ceiling).all())
 
     def run(self, updates: int, focus_first: bool) -> Iterator[None]:
         """Yields after each update."""
@@ -109,34 +128,43 @@ class Trainer:
         """One descent of the temperature. DF is the case of a single preference."""
         if not updates:
             return
-        recipe, search = self.recipe, GradientSearch(self.model, self._starts(robust))
+        recipe, search = self.recipe, self._search(robust)
         fixed = recipe.multiplier if robust and recipe.delta is not None else 0.0
-        self.multipliers = np.full(len(search.thetas), fixed or 0.0)
-        for update, self.temperature in enumerate(np.geomspace(*recipe.temperature, updates), start=1):
-            chosen, mass = self._sample() if robust else (np.zeros(1, int), np.ones(1))
-            search.step(
-                lambda thetas: self._objective(thetas, chosen, mass),
-                recipe.learning_rate(1 - (update - 1) / updates),
-            )
-            if update % recipe.effort.period == 0 or update == updates:
-                scored = self._score(search.thetas)
+        self.multipliers = np.full(len(search.thetas) if search.soft else 1, fixed or 0.0)
+        for update, temperature in enumerate(np.geomspace(*recipe.temperature, updates), start=1):
+            if search.done:
+                return
+            self.temperature, rate = temperature, recipe.learning_rate(1 - (update - 1) / updates)
+            search.step(partial(self._soft if search.soft else self._deployed, robust), rate)
+            if search.soft:
+                self.planner.follow(search.thetas)
+            if not search.soft or update % recipe.effort.period == 0 or update == updates:
+                scored = self._score(search.thetas) if search.soft else self._latest
                 if fixed is None:
                     self._ascend(scored)
             yield
 
-    def _objective(self, thetas: Tensor, chosen: np.ndarray, mass: np.ndarray) -> Tensor:
-        """The Lagrangian (C,) on the ``chosen`` preferences, the first of which is the learning one."""
-        weights, multipliers = self.weights[chosen], self.multipliers[:, None]
+    def _soft(self, robust: bool, thetas: Tensor) -> Tensor:
+        """The Lagrangian (C,) of soft plans, on a sample of the preferences."""
+        chosen, mass = self._sample() if robust else (np.zeros(1, int), np.ones(1))
+        weights = self.weights[chosen]
         plan = self.planner.plan(thetas, weights, self.temperature * self.gaps[chosen])
-        shares = (
-            (mass + multipliers * (np.arange(len(chosen)) == 0)) / (1 + multipliers) / self.scales[chosen]
-        )
-        value = (self.returns.estimate(plan, weights) * self.model.tensor(shares)).sum(1)
-        return (
-            value - self.recipe.likelihood * self.model.loss(thetas, self.data)
-            if self.recipe.likelihood
-            else value
-        )
+        return self._lagrangian(thetas, self.returns.estimate(plan, weights), chosen, mass)
+
+    def _deployed(self, robust: bool, thetas: Tensor) -> Tensor:
+        """The Lagrangian (C,) of deployed plans, which has no gradient."""
+        scored, every = self._score(thetas), np.arange(len(self.mass))
+        returns = self.model.tensor(np.array([np.append(one.j_learning, one.returns) for one in scored]))
+        values = self._lagrangian(thetas, returns, every, self.mass if robust else every == 0)
+        self._latest = [scored[int(values.argmax())]]
+        return values
+
+    def _lagrangian(self, thetas: Tensor, returns: Tensor, chosen: np.ndarray, mass: np.ndarray) -> Tensor:
+        """From ``returns`` (C, W) at the ``chosen`` preferences, the first of which is the learning one."""
+        multipliers, likelihood = self.multipliers[:, None], self.recipe.likelihood
+        shares = (mass + multipliers * (np.arange(len(chosen)) == 0)) / (1 + multipliers)
+        value = (returns * self.model.tensor(shares / self.scales[chosen])).sum(1)
+        return value - likelihood * self.model.loss(thetas, self.data) if likelihood else value
 
     def _sample(self) -> tuple[np.ndarray, np.ndarray]:
         """The learning preference and a stratified sample of the others, with their mass."""
@@ -158,7 +186,14 @@ class Trainer:
 
     def _candidate(self, theta: np.ndarray, returns: np.ndarray) -> Candidate:
         score = float(returns / self.scales @ self.mass)
-        return Candidate(float(returns[0]), float(returns @ self.mass), score, returns[1:], theta.copy())
+        j_learning, j_avg, memory = float(returns[0]), float(returns @ self.mass), self.planner.memory(theta)
+        return Candidate(j_learning, j_avg, score, returns[1:], theta.copy(), memory=memory)
+
+    def _recalled(self, candidates: list[Candidate]) -> Tensor:
+        """Their models (C, P), in which the planner will act as it did."""
+        for candidate in candidates:
+            self.planner.recall(candidate.memory)
+        return self.model.tensor(np.stack([candidate.theta for candidate in candidates]))
 
     def _ascend(self, scored: list[Candidate]) -> None:
         """Dual ascent. The first of several chains stays free, to show what the constraint costs."""
@@ -168,16 +203,24 @@ class Trainer:
         ).clip(0, 100)
         self.multipliers[0] *= len(scored) == 1
 
-    def _starts(self, robust: bool) -> Tensor:
-        """Chains (C, P) from the MLE and the best model so far, which is feasible; later ones are shaken."""
-        archive, chains = self.archive, self.recipe.effort.chains
-        origins = [archive.fitted, self.leader() if robust else archive.focused]
-        thetas = np.stack(
-            [origins[chain % 2].theta for chain in range(chains)] if chains > 1 else [origins[1].theta]
+    def _search(self, robust: bool) -> Search:
+        """Chains start from the MLE and the best model so far, which is feasible; later ones are shaken."""
+        model, chains, fitted = self.model, self.recipe.effort.chains, self.archive.fitted
+        best = self.leader() if robust else self.archive.focused
+        if self.recipe.search == "grid":
+            # Every point is scored at every preference, so one sweep serves both DF and RDF.
+            self._grid = self._grid or GridSearch(model, fitted.theta)
+            return self._grid
+        if self.recipe.search == "population":
+            return PopulationSearch(model, best.theta, chains, self.rng)
+        thetas = self._recalled(
+            [(fitted, best)[chain % 2] for chain in range(chains)] if chains > 1 else [best]
         )
-        shaken = np.arange(chains) >= (1 if origins[0] is origins[1] else 2)
-        noise = self.model.restart_noise * shaken[:, None] * self.rng.standard_normal(thetas.shape)
-        return self.model.constrain(self.model.tensor(thetas + noise))
+        shaken = np.arange(chains) >= (1 if fitted is best else 2)
+        noise = model.restart_noise * shaken[:, None] * self.rng.standard_normal(tuple(thetas.shape))
+        thetas = model.constrain(thetas + model.tensor(noise))
+        self.planner.begin(thetas, self.weights)
+        return GradientSearch(model, thetas)
 
 
 def _positive(scales: np.ndarray) -> np.ndarray:

@@ -1,43 +1,116 @@
 """Ways to move a batch of models towards a better objective."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from rdf_agents.effort import Effort
 from rdf_agents.models import Model
+from rdf_agents.task.networks import Adam
+
+# Gives a value (C,) for each of the models (C, P).
+Objective = Callable[[Tensor], Tensor]
+SEARCHES = ("gradient", "grid", "population")
+# The points along each axis of a grid, by the number of parameters.
+GRID_POINTS = {1: 50, 2: 15}
+# Beyond this many parameters, even a biased gradient serves better than a population.
+MAX_POPULATION_PARAMETERS = 16
 
 
-class GradientSearch:
-    """Adam on each of the chains ``thetas`` (C, P), which it keeps apart.
+class Search(ABC):
+    # (C, P), the models of the last step.
+    thetas: Tensor
+    # Whether it climbs the gradient of soft plans. If not, it ranks deployed ones.
+    soft = False
+    done = False
 
-    Torch's optimisers would clip the chains together, and cannot restart one of them.
-    """
+    @abstractmethod
+    def step(self, objective: Objective, learning_rate: float) -> None:
+        """Raise ``objective``."""
+
+
+class GradientSearch(Search):
+    """Adam on each of the chains ``thetas`` (C, P). Torch's optimisers would clip them together."""
+
+    soft = True
 
     def __init__(self, model: Model, thetas: Tensor) -> None:
-        self.model, self.thetas = model, thetas
-        self.mean, self.square = torch.zeros_like(thetas), torch.zeros_like(thetas)
-        self.steps = 0
+        self.model, self.thetas, self.adam = model, thetas, Adam(thetas)
 
-    def step(self, objective: Callable[[Tensor], Tensor], learning_rate: float) -> None:
-        """Raise ``objective``, which gives a value (C,) for each chain."""
+    def step(self, objective: Objective, learning_rate: float) -> None:
         leaf = self.thetas.detach().requires_grad_()
         gradient = torch.autograd.grad(objective(leaf).sum(), leaf)[0].nan_to_num_(0, 0, 0)
-        if self.steps:
+        if self.adam.steps:
             # A near tie at a low temperature gives a spike that would silence the steps after it.
-            usual = (self.square.sum(1, keepdim=True) / (1 - 0.99**self.steps)).sqrt_()
-            gradient *= (3 * usual / gradient.norm(dim=1, keepdim=True)).nan_to_num_(1).clamp_(1e-3, 1)
-        self.steps += 1
-        self.mean.lerp_(gradient, 0.1)
-        self.square.lerp_(gradient.square_(), 0.01)
-        size = learning_rate * (1 - 0.99**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        self.thetas = self.model.constrain(
-            self.thetas.addcdiv(self.mean, self.square.sqrt().add_(1e-12), value=size)
-        )
+            excess = 3 * self.adam.usual_norm() / gradient.norm(dim=1, keepdim=True)
+            gradient *= excess.nan_to_num_(1).clamp_(1e-3, 1)
+        self.thetas = self.model.constrain(self.adam.ascend(self.thetas, gradient, learning_rate))
 
-    def copy_chains(self, sources: np.ndarray) -> None:
-        """Let chain c go on from where chain ``sources[c]`` is."""
-        self.thetas, self.mean, self.square = (
-            part[sources] for part in (self.thetas, self.mean, self.square)
+
+class GridSearch(Search):
+    """One point a step of an even grid around the MLE (P,), coarse to fine, so a short run covers it too."""
+
+    def __init__(self, model: Model, fitted: np.ndarray) -> None:
+        count = GRID_POINTS[len(fitted)]
+        places = np.indices((count,) * len(fitted)).reshape(len(fitted), -1).T
+        # The largest power of two that divides all of a point's indices says how coarse a grid has it.
+        merged = np.bitwise_or.reduce(places, axis=1) | 64
+        places, (low, high) = places[np.argsort(-(merged & -merged), kind="stable")], model.search_box(fitted)
+        self.left = model.constrain(model.tensor(low + places * (high - low) / (count - 1)))
+        self.thetas = self.left[:1]
+
+    def step(self, objective: Objective, learning_rate: float) -> None:
+        self.thetas, self.left = self.left[:1], self.left[1:]
+        self.done = not len(self.left)
+        objective(self.thetas)
+
+
+class PopulationSearch(Search):
+    """The cross-entropy method around ``origin`` (P,), with a spread for each parameter. A step is a generation."""
+
+    def __init__(self, model: Model, origin: np.ndarray, size: int, rng: np.random.Generator) -> None:
+        self.model, self.mean, self.rng = model, origin, rng
+        self.spread, self.size = np.full(len(origin), model.search_width), size
+        self.thetas = model.tensor(np.tile(origin, (size, 1)))
+
+    def step(self, objective: Objective, learning_rate: float) -> None:
+        noise = self.rng.standard_normal((self.size, len(self.mean)))
+        self.thetas = self.model.constrain(self.model.tensor(self.mean + self.spread * noise))
+        values = objective(self.thetas).numpy(force=True)
+        elite = self.thetas.numpy(force=True)[np.argsort(-values)[: max(self.size // 3, 1)]]
+        # Measured from the old mean, the spread grows for as long as the elite keep moving one way.
+        self.spread = np.sqrt(0.7 * self.spread**2 + 0.3 * ((elite - self.mean) ** 2).mean(axis=0))
+        self.mean = elite.mean(axis=0)
+
+
+def search_effort(search: str, effort: Effort, parameters: int) -> Effort:
+    """The effort of a search, given that of following the gradient."""
+    if search == "grid":
+        # DF gets a quarter of the updates, and must finish the sweep too.
+        return effort._replace(updates=4 * GRID_POINTS[parameters] ** parameters)
+    if search == "population":
+        size = 4 + int(3 * np.log(parameters))
+        return effort._replace(chains=size, updates=max(effort.updates // 5, 8))
+    return effort
+
+
+def choose_search(asked: str | None, parameters: int, differentiable: bool, smooth: bool) -> str:
+    """The search that was ``asked`` for, if it can work, or the one that suits.
+
+    :param differentiable: whether the planner's soft plans have a gradient.
+    :param smooth: whether the rewards are free of steps, which no gradient sees.
+    """
+    if asked == "grid" and parameters not in GRID_POINTS:
+        raise ValueError(
+            f"search='grid' takes 1 or 2 parameters, not {parameters:,}; pass search='population'."
         )
+    if asked == "gradient" and not differentiable:
+        raise ValueError("The planner gives no gradient; pass search='population'.")
+    if asked is not None:
+        return asked
+    if differentiable and (smooth or parameters > MAX_POPULATION_PARAMETERS):
+        return "gradient"
+    return "grid" if parameters in GRID_POINTS else "population"
