@@ -167,7 +167,7 @@ class ModelAgent(BaseAlgorithm):
         self._plan(self.preference[None])
         return self
 
-    def predict(  # type: ignore[override]
+    def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
     ) -> tuple[Any, None]:
         """The action at the learning preference."""
@@ -221,7 +221,7 @@ class ModelAgent(BaseAlgorithm):
                 "The agent has no environment. Pass env= to load or evaluate, or call set_env."
             )
         if self._problem is None:
-            settings, task = self.settings, self._planner and self.task
+            settings, task = self.settings, self.task if self._planner else None
             options = settings.estimator, settings.estimator_kwargs, settings.max_env_steps or math.inf
             self._problem = self._source.problem(
                 Request(self.finite, self.gamma, *options, self._data_seed, task)

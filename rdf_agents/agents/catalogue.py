@@ -105,7 +105,7 @@ def check_model(
         layer_widths(options["hidden"])
     if search == "grid" and kind in MODELS.values() and kind is not models.SharedStepModel:
         raise ValueError(
-            f"search='grid' takes 1 or 2 parameters, and {name_of(kind)!r} has more; pass search='population'."
+            f"search='grid' takes 1 or 2 parameters; for {name_of(kind)!r}, pass search='population'."
         )
 
 

@@ -3,7 +3,7 @@
 import math
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
@@ -39,7 +39,7 @@ class LearningAgent(StoredAgent):
     _trainer: Trainer | None = None
     _deployed: Candidate | None = None
 
-    def learn(  # type: ignore[override]
+    def learn(
         self,
         total_timesteps: int | None = None,
         callback: MaybeCallback = None,
@@ -114,12 +114,12 @@ class LearningAgent(StoredAgent):
                 problem, planner = gather(self._source, problem, planner, self._fit, self._points().weights)
             self._problem, self._planner = problem, planner
         elif isinstance(self.task, FiniteTask) and not np.array_equal(
-            self.task.codes, getattr(problem.task, "codes", None)
+            self.task.codes, getattr(problem.task, "codes", ())
         ):
             raise ValueError(
                 "This environment shows other states than the model has; train a new agent on it."
             )
-        model, rate = self.model, settings.learning_rate
+        model = self.model
         task, size = self.task, len(model.theta)
         smooth = isinstance(task, FiniteTask) or not (
             self.planner.handles_steps and task.rewards.has_steps(task.clock)
@@ -132,13 +132,20 @@ class LearningAgent(StoredAgent):
             multiplier=settings.multiplier,
             temperature=settings.temperature,
             likelihood=model.likelihood if settings.likelihood is None else settings.likelihood,
-            learning_rate=rate if callable(rate) else lambda _: model.learning_rate if rate is None else rate,
+            learning_rate=self._schedule(),
             effort=effort._replace(chains=settings.n_chains or effort.chains),
             search=search,
         )
         return Trainer(
             self.planner, problem.returns, problem.data, self._points(count=effort.pool), recipe, self._rng
         )
+
+    def _schedule(self) -> Callable[[float], float]:
+        """The learning rate, by the share of a descent that remains."""
+        rate, planner = self.settings.learning_rate, self.planner
+        if rate is None:
+            return lambda remaining: planner.model.learning_rate * planner.pace(remaining)
+        return rate if callable(rate) else lambda _: rate
 
     def _fit(self, problem: Problem) -> Planner:
         model = self._new_model(problem.task)
@@ -157,8 +164,8 @@ class LearningAgent(StoredAgent):
             self.planner_spec = "dqn"
         elif task.rewards.constant() is not None:
             warnings.warn(
-                f"Only the length of an episode matters here, and planner={catalogue.name_of(self.planner_spec)!r} "
-                "does not allow for endings. With discrete actions, pass planner='dqn'.",
+                "Only the length of an episode matters here, and the planner does not "
+                "allow for endings. With discrete actions, pass planner='dqn'.",
                 stacklevel=4,
             )
 

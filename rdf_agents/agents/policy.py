@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Policy:
-    """What ``agent.plan`` gives. It can stand in for a Stable-Baselines3 model wherever ``predict`` is used."""
+    """What ``agent.plan`` gives. Its ``predict`` is that of a Stable-Baselines3 model."""
 
     def __init__(self, task: Task, plan: Plan, preference: np.ndarray) -> None:
         self.task, self.plan, self.preference = task, plan, preference

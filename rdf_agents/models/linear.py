@@ -56,7 +56,7 @@ class LinearModel(ContinuousModel):
         change = data.next_observation - data.observation
         solution = np.linalg.lstsq(white, change, rcond=1e-6)[0]
         errors = (change - white @ solution).std(axis=0) + 0.03 * change.std(axis=0)
-        self.least_squares = self.tensor(solution.T @ whitening + np.eye(*solution.T.shape, 1))
+        self.least_squares = self.tensor(solution.T @ whitening + np.eye(solution.shape[1], len(solution), 1))
         self.whitening, self.errors = self.tensor(whitening), self.tensor(errors[:, None])
         self.assign(torch.zeros_like(self.theta))
 

@@ -120,8 +120,8 @@ def is_module(given: Any) -> bool:
 
 def wrapper_of(given: Any) -> type[Wrapped]:
     """A module that takes no input gives a table of transitions."""
-    forward = (given if isinstance(given, type) else type(given)).forward
-    inputs = list(inspect.signature(forward).parameters.values())[1:]
+    kind: Any = given if isinstance(given, type) else type(given)
+    inputs = list(inspect.signature(kind.forward).parameters.values())[1:]
     return ModuleModel if any(one.default is one.empty for one in inputs) else FiniteModuleModel
 
 
@@ -155,6 +155,7 @@ def _try(module: nn.Module, observations: Any, actions: Any) -> None:
     """Call the module once, so that a mistake shows before any data are gathered."""
     name, parameter = type(module).__name__, next(module.parameters(), torch.zeros(0))
     inputs: list[Tensor] = []
+    wanted: tuple[int, ...]
     if (finite := wrapper_of(module) is FiniteModuleModel) and (grid := Grid.of(observations)):
         check_table_size(grid.size, int(actions.n))
         wanted = (grid.size, int(actions.n), grid.size)

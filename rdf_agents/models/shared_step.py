@@ -55,6 +55,10 @@ class SharedStepModel(ContinuousModel):
     def constrain(self, thetas: Tensor) -> Tensor:
         return thetas.clamp(self.span[0], self.span[1])
 
+    @property
+    def search_width(self) -> float:  # type: ignore[override]
+        return self.span.diff().item() / 4
+
     def search_box(self, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         low, high = self.span.numpy(force=True)[:, None]
         return low, high

@@ -1,6 +1,7 @@
 """The protocol that every planner follows."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ class Planner(ABC):
     """Plans in ``model``, whose ``task`` holds the rewards. Options follow as keywords."""
 
     # The kind of model that it can plan in.
-    needs: type[Model] = Model
+    needs: Any = Model
     continuous_actions = False
     # Whether soft plans carry a gradient. Without one, training searches over theta.
     differentiable = True
@@ -45,9 +46,12 @@ class Planner(ABC):
         :param temperatures: (W,) for soft policies, in units of return; None for the deployed ones.
         """
 
-    def sketch(self, thetas: Tensor, weights: np.ndarray) -> Plan:
-        """Deployed policies that are good enough to gather data with."""
-        return self.plan(thetas, weights)
+    def drafts(self, thetas: Tensor, weights: np.ndarray, played: np.ndarray) -> Iterator[Plan]:
+        """Ever better plans to gather data with, at the preferences ``played``. The last is the deployed one.
+
+        :param weights: all the preferences that matter.
+        """
+        yield self.plan(thetas, played)
 
     # The rest serves a planner that learns, and carries what it has learned from one model to the next.
 
@@ -56,6 +60,10 @@ class Planner(ABC):
 
     def follow(self, thetas: Tensor) -> None:  # noqa: B027
         """The chains have moved to ``thetas`` (C, P)."""
+
+    def pace(self, remaining: float) -> float:
+        """The share of the model's usual step that it can follow, with this share of a descent left."""
+        return 1.0
 
     def memory(self, theta: np.ndarray) -> Memory:
         """What it needs, besides ``theta`` (P,), to act again as it does now in that model."""

@@ -1,7 +1,7 @@
 """A deep Q-network that plans in the model, and keeps up with it as it changes."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,8 @@ from rdf_gym.checks import check_count, check_number
 
 # Networks kept besides those being trained.
 MAX_KEPT = 64
-# Of the updates, the share that a sketch takes. Of the learning rate, the share used to follow a model.
-SKETCH, FOLLOWING = 0.3, 0.3
+# Of the updates, the share that a draft takes. Of the learning rate, the share used to follow a model.
+DRAFT, FOLLOWING = 0.3, 0.4
 
 
 class DQN(LookaheadPlanner):
@@ -41,7 +41,7 @@ class DQN(LookaheadPlanner):
     def __init__(
         self,
         model: ContinuousModel,
-        ratio: int = 16,
+        ratio: int = 32,
         updates: int = 1200,
         hidden: int | Sequence[int] = (64, 64),
         steps: int = 32,
@@ -65,16 +65,14 @@ class DQN(LookaheadPlanner):
         layer_widths(options.get("hidden", 1))
 
     def plan(self, thetas: Tensor, weights: np.ndarray, temperatures: np.ndarray | None = None) -> FittedPlan:
-        functions = [
-            NetworkFunction(self._network(theta, weights), self.single(weights)) for theta in thetas.detach()
-        ]
-        return FittedPlan(self, functions, thetas, weights, temperatures)
+        networks = [self._network(theta, weights) for theta in thetas.detach()]
+        return self._plan_of(networks, thetas, weights, temperatures)
 
-    def sketch(self, thetas: Tensor, weights: np.ndarray) -> FittedPlan:
-        networks = [self._train(theta, weights, int(SKETCH * self.updates)) for theta in thetas]
-        return FittedPlan(
-            self, [NetworkFunction(one, self.single(weights)) for one in networks], thetas, weights, None
+    def drafts(self, thetas: Tensor, weights: np.ndarray, played: np.ndarray) -> Iterator[FittedPlan]:
+        yield self._plan_of(
+            [self._train(theta, weights, int(DRAFT * self.updates)) for theta in thetas], thetas, played
         )
+        yield self._plan_of([self._network(theta, weights) for theta in thetas], thetas, played)
 
     def begin(self, thetas: Tensor, weights: np.ndarray) -> None:
         self.rng = np.random.default_rng([self.seed, int(self.rng.integers(2**30))])
@@ -89,6 +87,10 @@ class DQN(LookaheadPlanner):
                 learner.update(theta, FOLLOWING * self.learning_rate)
         self._track(thetas)
 
+    def pace(self, remaining: float) -> float:
+        """A model that outruns its network is trained on the policies of another."""
+        return 0.4 * remaining + 0.04
+
     def memory(self, theta: np.ndarray) -> Memory:
         key = self._key(theta)
         if (network := self._known(key)) is None:
@@ -100,6 +102,16 @@ class DQN(LookaheadPlanner):
         if "key" in memory:
             parameters, units = (self.single(memory[name]) for name in ("parameters", "units"))
             self._keep(memory["key"].tobytes(), QNetwork(self.sizes, parameters, self.frame, units))
+
+    def _plan_of(
+        self,
+        networks: list[QNetwork],
+        thetas: Tensor,
+        weights: np.ndarray,
+        temperatures: np.ndarray | None = None,
+    ) -> FittedPlan:
+        functions = [NetworkFunction(network, self.single(weights)) for network in networks]
+        return FittedPlan(self, functions, thetas, weights, temperatures)
 
     def _network(self, theta: Tensor, weights: np.ndarray) -> QNetwork:
         key = self._key(theta.numpy(force=True))

@@ -62,7 +62,7 @@ class FQI(LookaheadPlanner):
         fits = hasattr(given, "fit") and hasattr(given, "get_params") and not isinstance(given, type)
         if not fits and given not in (None, "lattice", "extra-trees"):
             raise ValueError(
-                f"regressor is {given!r}; pass 'lattice', 'extra-trees' or an instance of a scikit-learn regressor."
+                f"regressor is {given!r}; pass 'lattice', 'extra-trees' or a scikit-learn regressor."
             )
         for name, least in (("states", 2), ("iterations", 1), ("steps", 1)):
             if options.get(name) is not None:
@@ -72,7 +72,7 @@ class FQI(LookaheadPlanner):
     def regressor(self) -> Regressor:
         task, estimator = self.task, self.kind
         if estimator == "lattice":
-            return Lattice(*task.bounds, self.states or 10_000, task.clock, task.timed)
+            return Lattice(task.bounds[0], task.bounds[1], self.states or 10_000, task.clock, task.timed)
         if estimator == "extra-trees":
             from sklearn.ensemble import ExtraTreesRegressor
 
@@ -101,10 +101,7 @@ class FQI(LookaheadPlanner):
             )
         if not (np.isfinite(bases).all() and successors.isfinite().all()):
             raise ConvergenceError("The model predicts observations that are not finite; check its forward.")
-        rewards, discounts = (
-            (bases @ weights.T).astype(np.float32),
-            self.gamma * survival[:, None].astype(np.float32),
-        )
+        rewards, discounts = bases @ weights.T, self.gamma * survival[:, None]
         project, tolerance = (
             regressor.onto(successors.numpy(force=True)),
             TOLERANCE * np.abs(rewards).max(axis=0),

@@ -44,7 +44,7 @@ class LQR(Planner):
             )
         steps = np.arange(self.horizon)[:, None, None]
         # 1 where each piece of the rewards pays in each step, (T, R).
-        self.paying = ((rewards.low < steps) & (steps <= rewards.high)).all(-1).astype(np.float64)
+        self.paying = np.array(((rewards.low < steps) & (steps <= rewards.high)).all(-1), np.float64)
         self.forms = rewards.forms
         # Rewards that are linear and change only in the last step need no Riccati recursion.
         self.linear: tuple[Tensor, Tensor] | None = None

@@ -11,11 +11,11 @@ from rdf_agents.planners.q_network import QNetwork
 from rdf_agents.task.networks import BATCH, Adam
 
 # Every PERIOD updates, FRESH new targets replace the oldest of the last KEPT batches of them.
-PERIOD, FRESH, KEPT = 16, 384, 6
+PERIOD, FRESH, KEPT = 16, 384, 4
 # How many of the states that rollouts met are kept to start from.
 VISITED = 4096
 # The target network's step towards the one being trained.
-AVERAGING = 0.1
+AVERAGING = 0.15
 # Errors of value are small numbers beside errors of score.
 VALUE_WEIGHT = 5.0
 # The advantage at which scores turn from linear to logarithmic, as a share of the mean gap at the start.

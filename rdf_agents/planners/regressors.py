@@ -64,10 +64,10 @@ class Lattice(Regressor):
 
     def onto(self, observations: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         nodes, weights = self.corners(observations)
-        weights[np.abs(weights) < 1e-6] = 0
+        weights[np.abs(weights) < 1e-9] = 0
         rows = np.arange(0, nodes.size + 1, nodes.shape[1])
         shape = len(observations), len(self.states)
-        matrix = sparse.csr_array((weights.ravel().astype(np.float32), nodes.ravel(), rows), shape)
+        matrix = sparse.csr_array((weights.ravel(), nodes.ravel(), rows), shape)
         matrix.eliminate_zeros()
         return lambda targets: (matrix @ targets.reshape(shape[1], -1)).reshape(-1, *targets.shape[1:])
 
@@ -116,7 +116,7 @@ class Estimator(Regressor):
         from sklearn.base import clone
 
         # Outputs that share a tree's splits must weigh alike.
-        units = np.abs(targets).mean(axis=(0, 1), dtype=np.float64) + 1e-30
+        units = np.abs(targets).mean(axis=(0, 1)) + 1e-30
         outputs = (targets / units).reshape(len(targets), -1)
         fitted = clone(self.template).fit((self.states - self.centre) / self.scale, outputs)
         return lambda seen: (

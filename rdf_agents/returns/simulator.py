@@ -66,7 +66,8 @@ class Simulator:
         observations, step = (self._start_copies if self.native is None else self._start_native)(
             streams, seed
         )
-        alive, history, steps = np.ones(len(streams), bool), [observations], []
+        alive, history = np.ones(len(streams), bool), [observations]
+        steps: list[tuple[np.ndarray, ...]] = []
         while (running := int(alive.sum())) and len(steps) < self.horizon:
             self.spend(running)
             actions = act(observations)

@@ -67,7 +67,7 @@ class Environment(Source):
         self.core = layers.pop()
         self.plain = function is None and all(type(layer).__name__ in TRANSPARENT for layer in layers)
         self.known = self.plain and all(hasattr(self.core, name) for name in ARRAYS)
-        self.native = self.core if self.plain and _steps_as_arrays(self.core) else None
+        self.native = _as_arrays(self.core) if self.plain else None
         limits = [layer._max_episode_steps for layer in layers if isinstance(layer, gym.wrappers.TimeLimit)]
         self.limit = min(filter(None, [*limits, getattr(self.core, "max_episode_steps", None)]), default=None)
         self.env, self.probes = Bases(env, function), int(self.native is None)
@@ -158,10 +158,7 @@ class Environment(Source):
         )
 
 
-def _steps_as_arrays(core: gym.Env) -> bool:
+def _as_arrays(core: gym.Env) -> PreferenceEnv | None:
     """A subclass with its own ``step`` or ``reset`` may do what its array dynamics do not."""
-    kind = type(core)
-    return isinstance(core, PreferenceEnv) and (kind.step, kind.reset) == (
-        PreferenceEnv.step,
-        PreferenceEnv.reset,
-    )
+    inherits = (type(core).step, type(core).reset) == (PreferenceEnv.step, PreferenceEnv.reset)
+    return core if isinstance(core, PreferenceEnv) and inherits else None

@@ -36,15 +36,17 @@ def gather(
     """
     returns, simulator, seen = problem.returns, problem.simulator, problem.data
     assert isinstance(returns, RolloutReturns) and isinstance(seen, Samples) and simulator is not None  # noqa: PT018
-    weights = weights[np.unique(np.linspace(0, len(weights) - 1, PREFERENCES).astype(int))]
+    played = weights[np.unique(np.linspace(0, len(weights) - 1, PREFERENCES).astype(int))]
     fixed, cap = source.declared("behaviour") is not None, simulator.max_steps
     # Training must be left some steps.
     simulator.max_steps = (simulator.steps + cap) / 2
     with suppress(BudgetSpent):
         for _ in range(ROUNDS):
-            plan = planner.sketch(planner.model.current(), weights)
-            new = source.samples(returns.play(plan, EPISODES // len(weights)))
-            if not _surprises(planner, seen, new, judge_model=not fixed):
+            for plan in planner.drafts(planner.model.current(), weights, played):
+                new = source.samples(returns.play(plan, EPISODES // len(played)))
+                if _surprises(planner, seen, new, judge_model=not fixed):
+                    break
+            else:
                 break
             seen = Samples(*map(np.concatenate, zip(seen, new, strict=True)))
             task = continuous_task(source, problem.task.gamma, seen, simulator.horizon)

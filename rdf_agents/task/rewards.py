@@ -141,7 +141,8 @@ def _families(size: int, known: int, most: float) -> Iterator[np.ndarray]:
 def _least_squares(z: np.ndarray, bases: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The best forms (K, Z, Z) on these terms, and the share (K,) that they miss."""
     design, forms = z[:, terms[0]] * z[:, terms[1]], np.zeros((bases.shape[1], z.shape[1], z.shape[1]))
-    units = np.sqrt((design**2).mean(axis=0)) + 1e-300
+    units = np.sqrt((design**2).mean(axis=0))
+    units[units == 0] = np.inf
     coefficients = np.linalg.lstsq(design / units, bases, rcond=1e-7)[0] / units[:, None]
     forms[:, terms[0], terms[1]] = coefficients.T
     return (forms + forms.mT) / 2, unexplained(design @ coefficients - bases, bases)

@@ -69,7 +69,7 @@ class GridSearch(Search):
 
 
 class PopulationSearch(Search):
-    """The cross-entropy method around ``origin`` (P,), with a spread for each parameter. A step is a generation."""
+    """The cross-entropy method from ``origin`` (P,), with a spread for each parameter."""
 
     def __init__(self, model: Model, origin: np.ndarray, size: int, rng: np.random.Generator) -> None:
         self.model, self.mean, self.rng = model, origin, rng

@@ -1,0 +1,30 @@
+"""Learn a model of the tumour, then let Stable-Baselines3's PPO plan in it for a new preference."""
+
+import gymnasium as gym
+from stable_baselines3 import PPO
+from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.monitor import Monitor
+
+import rdf_gym  # noqa: F401
+from rdf_agents import RDF
+
+PREFERENCE = 0.6
+
+
+def standardised(env: gym.Env) -> gym.Env:
+    """PPO learns faster from inputs of about unit size."""
+    region, space = agent.task.region, gym.spaces.Box(-100, 100, env.observation_space.shape)
+    return gym.wrappers.TransformObservation(env, lambda seen: (seen - region.mean) / region.deviation, space)
+
+
+agent = RDF("linear", "rdf_gym/Cancer-v0", seed=0).learn()
+
+# PPO never sees the real environment.
+model_env = standardised(agent.as_env(PREFERENCE))
+ppo = PPO("MlpPolicy", model_env, 2e-3, n_steps=600, batch_size=200, gamma=1.0, seed=0, device="cpu")
+ppo.learn(12_000)
+
+real = gym.make("rdf_gym/Cancer-v0", preference=PREFERENCE)
+for name, policy, env in (("PPO", ppo, standardised(real)), ("lqr", agent.plan(PREFERENCE), real)):
+    print(f"{name}, planned in the model, earns {evaluate_policy(policy, Monitor(env), 1)[0]:.2f} for real")
+print("The best schedule earns 11.00.")
