@@ -1,8 +1,8 @@
 """Learning from logs, scored against the truth.
 
-python benchmarks/logs.py calibration   what is claimed where actions do nothing, and where they help
-python benchmarks/logs.py gains [TASK]  true and claimed gains on Hypotension and IcuSepsis
-python benchmarks/logs.py scaling       training time at 6,000 and 60,000 stays
+python benchmarks/logs.py calibration        what is claimed where actions do nothing, and where they help
+python benchmarks/logs.py gains TASK MODEL   true and claimed gains, on Hypotension or IcuSepsis
+python benchmarks/logs.py scaling            training time at 6,000 and 60,000 stays
 """
 
 import sys
@@ -57,7 +57,7 @@ def ward_gain(transitions, agent, weights):
 
 
 def calibration():
-    for effect in (0.0, 0.05):
+    for effect in (0.0, 0.05, 0.15):
         transitions, rows = ward(effect), []
         for seed in range(100):
             agent = RDF("tabular", ward_logs(transitions, seed), seed=seed).learn()
@@ -78,28 +78,22 @@ def behaviour_return(env, weights):
     return values @ env.start
 
 
-def gains(*tasks):
-    for task in tasks or ("Hypotension", "IcuSepsis"):
-        env, rows = gym.make(f"rdf_gym/{task}-v0").unwrapped, []
-        w = np.linspace(*env.deployment, 11)
-        usual, rank = behaviour_return(env, np.c_[w, 1 - w]), 4 if task == "IcuSepsis" else 2
-        for seed in range(20):
-            logs = collect(env, STAYS, seed=seed)
-            for model, options in (("tabular", {}), ("low-rank", {"rank": rank})):
-                methods = {"MLE": (MLE, None), "paper": (RDF, "cwpdis"), "default": (RDF, None)}
-                for name, (kind, estimator) in methods.items():
-                    agent = kind(model, logs, estimator=estimator, model_kwargs=options, seed=seed).learn()
-                    truth, found = agent.evaluate(w, env).j_avg - usual, agent.evaluate(w)
-                    low, high = found.gain_interval or (np.nan, np.nan)
-                    fitted = truth if kind is MLE else fitted  # noqa: F821
-                    claimed = agent.training_gain() if estimator else found.gain
-                    rows.append((model, name, truth, truth - fitted, claimed, low <= truth <= high))
-        table = pd.DataFrame(rows, columns=["model", "method", "true", "over MLE", "claimed", "covered"])
-        print(
-            task,
-            table.groupby(["model", "method"], sort=False).agg(["mean", "sem"]).round(4).to_string(),
-            sep="\n",
-        )
+def gains(task, model):
+    env, rows = gym.make(f"rdf_gym/{task}-v0").unwrapped, []
+    w = np.linspace(*env.deployment, 11)
+    usual = behaviour_return(env, np.c_[w, 1 - w])
+    options = {"rank": 4 if task == "IcuSepsis" else 2} if model == "low-rank" else {}
+    methods = {"MLE": (MLE, None), "paper": (RDF, "cwpdis"), "default": (RDF, None)}
+    for seed in range(20):
+        logs, truth = collect(env, STAYS, seed=seed), {}
+        for name, (kind, estimator) in methods.items():
+            agent = kind(model, logs, estimator=estimator, model_kwargs=options, seed=seed).learn()
+            truth[name], found = agent.evaluate(w, env).j_avg - usual, agent.evaluate(w)
+            low, high = found.gain_interval or (np.nan, np.nan)
+            claimed = agent.training_gain() if estimator else found.gain
+            rows.append((name, truth[name], truth[name] - truth["MLE"], claimed, low <= truth[name] <= high))
+    table = pd.DataFrame(rows, columns=["method", "true", "over MLE", "claimed", "covered"])
+    print(table.groupby("method", sort=False).agg(["mean", "sem"]).round(4).to_string())
 
 
 def scaling():

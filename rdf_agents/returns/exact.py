@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rdf_agents import tabular
 from rdf_agents.returns.base import Evaluation, Returns
-from rdf_agents.tabular.inputs import MAX_COMPILED_STATES
+from rdf_agents.tabular.kernels import MAX_COMPILED_STATES
 from rdf_agents.task import FiniteTask
 from rdf_agents.task.plan import Plan, TablePlan
 

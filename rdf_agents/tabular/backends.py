@@ -17,13 +17,20 @@ class Compiled:
     xp: Any = np
     full = staticmethod(np.full)
     choose = staticmethod(kernels.choose)
+    choose_adjoint = staticmethod(kernels.choose_adjoint)
+    add = staticmethod(kernels.add)
     weigh = staticmethod(kernels.weigh)
     spread = staticmethod(kernels.spread)
     largest = staticmethod(kernels.largest)
     recentre = staticmethod(kernels.recentre)
+    product = staticmethod(np.matmul)
+    survey = staticmethod(kernels.survey)
+    zeros = staticmethod(np.zeros)
 
     def array(self, values: Any) -> Array:
         """A contiguous float64 array, cut off from autograd."""
+        if type(values) is torch.Tensor:
+            return np.ascontiguousarray(values.numpy(force=True), np.float64)
         array = np.ascontiguousarray(to_numpy(values), np.float64)
         # Numba would compile everything again for a read-only array.
         return array if array.flags.writeable else array.copy()
@@ -48,6 +55,20 @@ class Batched:
     def full(self, shape: tuple[int, ...], value: float) -> Array:
         return torch.full(shape, value, dtype=torch.float64, device=self.device)
 
+    def zeros(self, shape: tuple[int, ...]) -> Array:
+        return self.full(shape, 0.0)
+
+    def product(self, left: Array, right: Array) -> Array:
+        """A large product of two stacks of matrices. NumPy's memory comes in huge pages, which fault far less."""
+        if not left.is_cpu:
+            return left @ right
+        shape = (*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1])
+        return torch.matmul(left, right, out=torch.from_numpy(np.empty(shape)))
+
+    def survey(self, rewards: Array) -> tuple[Array, bool, Array]:
+        scale = self.largest(rewards.flatten(1))
+        return scale, bool(scale.max() < np.inf), self.full(rewards.shape[:2], 1.0)
+
     def choose(
         self, expected: Array, rewards: Array, live: Array, gamma: float, temperature: float
     ) -> tuple[Array, Array, Array]:
@@ -60,6 +81,17 @@ class Batched:
         weights = torch.threshold_(weights, np.exp(kernels.NEGLIGIBLE), 0.0)
         total = weights.sum(-1, keepdim=True)
         return q, live * (best + temperature * total.log())[..., 0], weights.div_(total)
+
+    def choose_adjoint(
+        self, policy: Array, live: Array, sharpness: float, for_q: Array, for_values: Array, for_policy: Array
+    ) -> Array:
+        pull = (for_values - sharpness * self.weigh(policy, for_policy))[..., None].add(
+            for_policy, alpha=sharpness
+        )
+        return self.spread(for_q.addcmul(policy, pull), live)
+
+    def add(self, total: Array, part: Array, factor: float) -> Array:
+        return total.add(part, alpha=factor)
 
     def weigh(self, weights: Array, values: Array) -> Array:
         return (weights * values).sum(-1)

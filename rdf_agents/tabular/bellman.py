@@ -79,7 +79,7 @@ def optimise(
         q_values, improved, policy = backend.choose(
             expected, rewards, problems.live, problems.gamma, temperature
         )
-        change = improved - values
+        change = backend.add(improved, values, -1.0)
         residual, size = backend.largest(change), backend.largest(values)
         # Rounding bounds the residual from below, but must not excuse values that have run away.
         settled = ((residual <= enough) | ((residual <= ROUNDING * size) & (residual <= 1e-3 * scale))).all()
@@ -89,10 +89,15 @@ def optimise(
         if sweeping:
             previous = span
             values, span = backend.recentre(improved, change, problems.drift)
+            if span <= 2 * enough.min():
+                # What is left is a constant, which moves every Q-value alike.
+                shift = (values - improved).reshape(len(values), -1, 1)
+                return q_values + shift, values, policy, span / 2, iteration, True
             sweeping = span < 0.6 * previous
         else:
             system = policy_system(operator, problems, policy)
-            values = values + operator.solve(system, change, looseness * residual + enough / 2, False)
+            step = operator.solve(system, change, backend.add(enough / 2, residual, looseness), False)
+            values = backend.add(values, step, 1.0)
             looseness *= 0.9
 
 
@@ -110,9 +115,8 @@ def policy_values_adjoint(
 ) -> tuple[Array, Array]:
     """The visits (N, S) that weigh each state's reward, and the gradient (N, S, A) for the policy."""
     visits = occupancy(operator, problems, system, for_values)
-    return visits, operator.backend.spread(
-        problems.rewards + operator.expect(problems.gamma * values), visits
-    )
+    q_values = operator.backend.add(problems.rewards, operator.expect(values), problems.gamma)
+    return visits, operator.backend.spread(q_values, visits)
 
 
 @fusible
@@ -132,8 +136,7 @@ def optimum_adjoint(
     :param sharpness: one over the temperature, or 0 for a greedy policy.
     """
     backend = operator.backend
-    baseline = backend.spread(policy, for_values - sharpness * backend.weigh(policy, for_policy))
-    direct = backend.spread(for_q + sharpness * policy * for_policy + baseline, problems.live)
+    direct = backend.choose_adjoint(policy, problems.live, sharpness, for_q, for_values, for_policy)
     arrivals = problems.gamma * operator.propagate(direct)
     visits = occupancy(operator, problems, policy_system(operator, problems, policy), arrivals)
-    return direct + backend.spread(policy, visits)
+    return backend.add(direct, backend.spread(policy, visits), 1.0)

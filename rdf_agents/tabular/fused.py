@@ -48,8 +48,8 @@ def _backend_method(kernel: Any) -> None:
     _method(lambda self, *arguments: kernel(*arguments), kernel.__name__)
 
 
-for _kernel in (kernels.choose, kernels.weigh, kernels.spread, kernels.largest, kernels.recentre):
-    _backend_method(_kernel)
+for _kernel in ("choose", "choose_adjoint", "add", "weigh", "spread", "largest", "recentre"):
+    _backend_method(getattr(kernels, _kernel))
 
 
 @overload_attribute(types.NamedUniTuple, "backend", strict=False)

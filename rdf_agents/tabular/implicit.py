@@ -6,6 +6,7 @@ the axes along which its input was broadcast.
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from rdf_agents.tabular import bellman
@@ -19,21 +20,28 @@ class Form(NamedTuple):
     shape: tuple[int, ...]
     device: torch.device
     single: bool
+    # Those of the inputs that are tensors.
+    sources: list[torch.Tensor]
+    # Whether the results of the compiled backend can be handed over as they are.
+    plain: bool
 
     def tensor(self, array: Array, shape: tuple[int, ...]) -> torch.Tensor:
-        array = array.reshape(shape)
-        tensor = array.detach() if type(array) is torch.Tensor else torch.from_numpy(array)
-        tensor = tensor.float() if self.single else tensor
-        return tensor if tensor.device == self.device else tensor.to(self.device)
+        if self.plain and type(array) is np.ndarray:
+            return torch.from_numpy(array if array.shape == shape else array.reshape(shape))
+        dtype = torch.float32 if self.single else torch.float64
+        return torch.as_tensor(array.reshape(shape), dtype=dtype, device=self.device).detach()
 
 
 def tensor_form(sources: tuple[Any, ...], shape: tuple[int, ...]) -> Form | None:
     """The form of the results, or None if no source is a tensor."""
-    tensors = _tensors(sources)
+    tensors, single, double = [], False, False
+    for source in sources:
+        if isinstance(source, torch.Tensor):
+            tensors.append(source)
+            single, double = single or source.dtype is torch.float32, double or source.dtype is torch.float64
     if not tensors:
         return None
-    dtypes = [tensor.dtype for tensor in tensors]
-    return Form(shape, tensors[-1].device, torch.float64 not in dtypes and torch.float32 in dtypes)
+    return Form(shape, tensors[-1].device, single and not double, tensors, double and tensors[-1].is_cpu)
 
 
 class Optimum(torch.autograd.Function):
@@ -43,7 +51,7 @@ class Optimum(torch.autograd.Function):
     def forward(ctx: Any, solved: tuple, *sources: Any) -> tuple[torch.Tensor, ...]:
         _, _, (q_values, values, policy), _, form = ctx.solved = solved
         values, policy = form.tensor(values, form.shape[:-1]), form.tensor(policy, form.shape)
-        ctx.save_for_backward(values, policy, *_tensors(sources))
+        ctx.save_for_backward(values, policy, *form.sources)
         ctx.set_materialize_grads(False)
         return form.tensor(q_values, form.shape), values, policy
 
@@ -52,9 +60,7 @@ class Optimum(torch.autograd.Function):
         operator, problems, optimum, temperature, form = _solved(ctx)
         backend, (_, values, policy) = operator.backend, optimum
         given = [
-            backend.full(part.shape, 0.0)
-            if cotangent is None
-            else backend.array(cotangent).reshape(part.shape)
+            backend.zeros(part.shape) if cotangent is None else backend.array(cotangent).reshape(part.shape)
             for cotangent, part in zip(cotangents, optimum, strict=True)
         ]
         sharpness = 1 / temperature if temperature else 0.0
@@ -71,7 +77,7 @@ class PolicyValues(torch.autograd.Function):
     def forward(ctx: Any, solved: tuple, *sources: Any) -> torch.Tensor:
         *_, values, form = ctx.solved = solved
         output = form.tensor(values, form.shape[:-1])
-        ctx.save_for_backward(output, *_tensors(sources))
+        ctx.save_for_backward(output, *form.sources)
         return output
 
     @staticmethod
@@ -102,7 +108,3 @@ def _solved(ctx: Any) -> tuple:
     # The results share memory with the saved tensors. Reading those makes torch check for edits.
     _ = ctx.saved_tensors
     return ctx.solved
-
-
-def _tensors(arrays: tuple[Any, ...]) -> list[torch.Tensor]:
-    return [array for array in arrays if isinstance(array, torch.Tensor)]

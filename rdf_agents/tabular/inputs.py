@@ -1,6 +1,5 @@
 """Check the caller's arrays and put them in the form that the solver needs."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,12 +7,11 @@ import torch
 
 from rdf_agents.tabular.backends import COMPILED, Array, Backend, Batched, to_numpy
 from rdf_agents.tabular.bellman import Problems
-from rdf_agents.tabular.operators import Dense, Factored, Operator, Sparse
+from rdf_agents.tabular.kernels import MAX_COMPILED_STATES
+from rdf_agents.tabular.operators import Dense, Factored, Listed, Operator, Sparse
 from rdf_gym import checks
 
 ARRAYS = (np.ndarray, torch.Tensor)
-# Up to this many states, compiled loops beat batched torch.
-MAX_COMPILED_STATES = 128
 
 
 class LowRank(NamedTuple):
@@ -26,12 +24,27 @@ class LowRank(NamedTuple):
     factors: Any
 
 
+class SomeRows(NamedTuple):
+    """The ``rows`` (M, S) of the ``pairs`` (M,), each ``state * actions + action``, that a mask leaves in use."""
+
+    rows: Any
+    pairs: np.ndarray
+    actions: int
+
+
 def prepare(transitions: Any) -> Operator:
     """Check transitions once, for many calls of ``solve`` or ``evaluate``. No gradient reaches them."""
+    if type(transitions) in ARRAYS:
+        return _dense(transitions)
     if isinstance(transitions, Operator):
         return transitions
     if checks.is_sparse(transitions):
         return Sparse(checks.sparse_transitions(transitions))
+    if isinstance(transitions, SomeRows):
+        batched_backend = Batched(transitions.rows.device)
+        return Listed(
+            batched_backend, distributions(batched_backend, "rows", transitions.rows), *transitions[1:]
+        )
     if isinstance(transitions, LowRank):
         weights, factors = as_array("weights", transitions.weights), as_array("factors", transitions.factors)
         shape = tuple(weights.shape)
@@ -44,8 +57,12 @@ def prepare(transitions: Any) -> Operator:
         return Factored(
             backend, distributions(backend, "weights", weights), distributions(backend, "factors", factors)
         )
-    dense = as_array("transitions", transitions)
-    states, _ = checks.transition_shape(dense.shape[1:] if dense.ndim == 4 else dense.shape, sparse=False)
+    return _dense(as_array("transitions", transitions))
+
+
+def _dense(dense: Array) -> Dense:
+    shape = tuple(dense.shape)
+    states, _ = checks.transition_shape(shape[1:] if len(shape) == 4 else shape, sparse=False)
     backend = _backend(dense, states)
     return Dense(backend, distributions(backend, "transitions", dense))
 
@@ -66,11 +83,11 @@ def distributions(backend: Backend, name: str, given: Array) -> Array:
 def per_action(operator: Operator, name: str, values: Any) -> Array:
     """``values`` as an array whose last two axes are states and actions."""
     array = as_array(name, values)
-    if array.shape[-2:] != (operator.states, operator.actions) or 0 in array.shape:
+    shape = tuple(array.shape)
+    if shape[-2:] != (operator.states, operator.actions) or 0 in shape:
         size = f"{operator.states}, {operator.actions}"
         raise ValueError(
-            f"{name} has shape {tuple(array.shape)}; pass (states, actions) = ({size}) "
-            f"or (preferences, {size})."
+            f"{name} has shape {shape}; pass (states, actions) = ({size}) or (preferences, {size})."
         )
     return array
 
@@ -78,8 +95,8 @@ def per_action(operator: Operator, name: str, values: Any) -> Array:
 def batched(operator: Operator, array: Array, shape: tuple[int, ...]) -> Array:
     """A backend array repeated to ``shape`` (..., S, A), as (N, S, A)."""
     if array.shape != shape:
-        array = array + operator.backend.full(shape, 0.0)
-    return array.reshape(-1, operator.states, operator.actions)
+        array = array + operator.backend.zeros(shape)
+    return array if len(shape) == 3 else array.reshape(-1, operator.states, operator.actions)
 
 
 def pose(
@@ -90,10 +107,9 @@ def pose(
     gamma, tol = checks.check_number("gamma", gamma, 0, 1), checks.check_number("tol", tol)
     rewards = backend.array(rewards)
     flat = batched(operator, rewards, shape)
-    scale = backend.largest(flat.reshape(len(flat), -1))
-    if math.isinf(sum(scale.tolist())):
+    scale, finite, live = backend.survey(flat)
+    if not finite:
         checks.finite_array("rewards", to_numpy(rewards))
-    live = backend.full(flat.shape[:2], 1.0)
     if terminal is not None:
         ended = backend.array(as_array("terminal", terminal))
         if ended.shape != (operator.states,):
@@ -117,10 +133,12 @@ def masked_rewards(operator: Operator, problems: Problems, action_mask: Any) -> 
 def first_values(backend: Backend, problems: Problems, init: Any, shape: tuple[int, ...]) -> Array:
     """The values (N, S) to start from: zeros, or ``init``, which broadcasts to ``shape`` (..., S)."""
     if init is None:
-        return backend.full(problems.live.shape, 0.0)
+        return backend.zeros(problems.live.shape)
     values = backend.array(init)
     if values.shape != shape[len(shape) - values.ndim :]:
         raise ValueError(f"init has values of shape {tuple(values.shape)}; pass a solution of shape {shape}.")
+    if problems.drift and values.shape == problems.live.shape:
+        return values
     return (values * problems.live.reshape(shape)).reshape(problems.live.shape)
 
 

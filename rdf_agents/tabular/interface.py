@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from rdf_agents.tabular import bellman, inputs
+from rdf_agents.tabular import bellman, inputs, sweeps
 from rdf_agents.tabular.backends import Array, to_numpy
 from rdf_agents.tabular.endings import Endings, optimise_undiscounted
 from rdf_agents.tabular.implicit import Optimum, PolicyValues, tensor_form
+from rdf_agents.tabular.operators import Sparse
 from rdf_gym.checks import check_count, check_number
 
 
@@ -67,6 +68,10 @@ def solve(
         earlier = init.values if isinstance(init, Solution) else init
         first = inputs.first_values(operator.backend, problems, earlier, shape[:-1])
         sweeping = operator.sweeps and problems.drift > 0
+        if isinstance(operator, Sparse) and len(masked) >= 4 and not temperature and max_iterations is None:
+            enough = bellman.threshold(problems.accuracy, problems.scale)
+            discounts = problems.gamma * problems.live[0]
+            first = sweeps.approach(operator.rows, masked, discounts, problems.drift, enough, first)
         result = bellman.optimise(operator, problems, masked, temperature, first, sweeping, limit)
     else:
         problems, result = optimise_undiscounted(operator, problems, masked, temperature, limit)
@@ -114,6 +119,8 @@ def evaluate(
 
 
 def _parts(transitions: Any) -> tuple[Any, ...]:
+    if isinstance(transitions, inputs.SomeRows):
+        return (transitions.rows,)
     return tuple(transitions) if isinstance(transitions, inputs.LowRank) else (transitions,)
 
 

@@ -1,9 +1,12 @@
 """Compiled inner loops, for problems where the cost of calling torch exceeds the arithmetic."""
 
 import math
+from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 # An action this many temperatures below the best has no weight in float64.
 NEGLIGIBLE = -40.0
@@ -11,47 +14,64 @@ NEGLIGIBLE = -40.0
 # Reordered sums let the loops vectorise; infinities stay meaningful, since they mark masked actions.
 compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
+# Up to this many states, compiled loops beat batched torch.
+MAX_COMPILED_STATES = 128
+
+
+@intrinsic
+def scratch(_: Any) -> Any:
+    """MAX_COMPILED_STATES numbers on the stack. They overlap no array, so short loops need no test of that."""
+
+    def allocate(context: Any, builder: Any, *_: Any) -> Any:
+        return cgutils.alloca_once(builder, context.get_value_type(types.float64), MAX_COMPILED_STATES)
+
+    return types.CPointer(types.float64)(), allocate
+
 
 @compiled
 def choose(
     expected: np.ndarray, rewards: np.ndarray, live: np.ndarray, gamma: float, temperature: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Q-values (N, S, A), values (N, S) and policy (N, S, A). Overwrites ``expected`` (N, S, A)."""
-    problems, states, actions = expected.shape
-    q, values, policy = expected, np.empty((problems, states)), np.empty(expected.shape)
+    q, values, policy = expected, np.full(live.shape, -np.inf), np.empty(expected.shape)
+    states, actions, totals = np.uint64(q.shape[1]), np.uint64(q.shape[2]), np.empty(q.shape[1])
     sharpness = 1 / temperature
-    for n in range(problems):
-        for s in range(states):
-            best, chosen, discount = -np.inf, 0, gamma * live[n, s]
+    # The loops over states come innermost, since they are long and free of dependence.
+    for n in range(len(q)):
+        for a in range(actions):
+            for s in range(states):
+                q[n, s, a] = value = rewards[n, s, a] + gamma * live[n, s] * q[n, s, a]
+                values[n, s] = value if value > values[n, s] else values[n, s]
+        totals[:] = 0.0
+        for a in range(actions):
+            for s in range(states):
+                if temperature > 0:
+                    exponent = (q[n, s, a] - values[n, s]) * sharpness
+                    weight = math.exp(exponent) if exponent > NEGLIGIBLE else 0.0
+                else:
+                    weight = (q[n, s, a] == values[n, s]) * (1.0 - totals[s])
+                policy[n, s, a] = weight
+                totals[s] += weight
+        if temperature > 0:
+            for s in range(states):
+                values[n, s] += temperature * math.log(totals[s])
+                totals[s] = 1 / totals[s]
             for a in range(actions):
-                q[n, s, a] = value = rewards[n, s, a] + discount * expected[n, s, a]
-                policy[n, s, a] = 0.0
-                chosen = a if value > best else chosen
-                best = max(best, value)
-            policy[n, s, chosen] = total = 1.0
-            if temperature > 0:
-                for a in range(actions):
-                    exponent = (q[n, s, a] - best) * sharpness
-                    policy[n, s, a] = weight = math.exp(exponent) if exponent > NEGLIGIBLE else 0.0
-                    total += weight
-                total -= 1.0
-                for a in range(actions):
-                    policy[n, s, a] *= 1 / total
-                best += temperature * math.log(total)
-            values[n, s] = live[n, s] * best
+                for s in range(states):
+                    policy[n, s, a] *= totals[s]
+        for s in range(states):
+            values[n, s] *= live[n, s]
     return q, values, policy
 
 
 @compiled
 def weigh(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The sum (N, S) over actions of the product of two (N, S, A) arrays."""
-    result = np.empty(weights.shape[:2])
-    for n in range(weights.shape[0]):
-        for s in range(weights.shape[1]):
-            total = 0.0
-            for a in range(weights.shape[2]):
-                total += weights[n, s, a] * values[n, s, a]
-            result[n, s] = total
+    result = np.zeros(weights.shape[:2])
+    for n in range(len(weights)):
+        for a in range(np.uint64(weights.shape[2])):
+            for s in range(np.uint64(weights.shape[1])):
+                result[n, s] += weights[n, s, a] * values[n, s, a]
     return result
 
 
@@ -59,11 +79,39 @@ def weigh(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
 def spread(weights: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     """Weights (N, S, A) times each state's amount (N, S)."""
     result = np.empty(weights.shape)
-    for n in range(weights.shape[0]):
-        for s in range(weights.shape[1]):
-            for a in range(weights.shape[2]):
+    for n in range(len(weights)):
+        for a in range(np.uint64(weights.shape[2])):
+            for s in range(np.uint64(weights.shape[1])):
                 result[n, s, a] = weights[n, s, a] * amounts[n, s]
     return result
+
+
+@compiled
+def choose_adjoint(
+    policy: np.ndarray,
+    live: np.ndarray,
+    sharpness: float,
+    for_q: np.ndarray,
+    for_values: np.ndarray,
+    for_policy: np.ndarray,
+) -> np.ndarray:
+    """The gradient (N, S, A) for the Q-values, from those for all three results of ``choose``."""
+    result, means = np.empty(policy.shape), weigh(policy, for_policy)
+    for n in range(len(policy)):
+        for a in range(np.uint64(policy.shape[2])):
+            for s in range(np.uint64(policy.shape[1])):
+                pull = for_values[n, s] + sharpness * (for_policy[n, s, a] - means[n, s])
+                result[n, s, a] = live[n, s] * (for_q[n, s, a] + policy[n, s, a] * pull)
+    return result
+
+
+@compiled
+def add(total: np.ndarray, part: np.ndarray, factor: float) -> np.ndarray:
+    """``total + factor * part``, for arrays of one shape. Numba's own arithmetic is slow on short axes."""
+    result, first, second = np.empty(total.size), total.reshape(-1), part.reshape(-1)
+    for index in range(len(result)):
+        result[index] = first[index] + factor * second[index]
+    return result.reshape(total.shape)
 
 
 @compiled
@@ -113,32 +161,44 @@ def lu_factor(rows: np.ndarray, flow: np.ndarray) -> np.ndarray:
     The matrix is diagonally dominant, so it needs no pivoting. The diagonal holds reciprocals.
     """
     problems, states, actions = flow.shape
-    size = np.uint64(states)  # Unsigned indices need no wraparound test.
-    factors = np.zeros((problems, states, states))
+    size, one, four = (
+        np.uint64(states),
+        np.uint64(1),
+        np.uint64(4),
+    )  # Unsigned indices need no wraparound test.
+    factors, (u0, u1, u2, u3) = (
+        np.zeros((problems, states, states)),
+        (scratch(), scratch(), scratch(), scratch()),
+    )
     for n in range(problems):
         lu, model = factors[n], rows[n // (problems // len(rows))]
-        for s in range(states):
-            for a in range(actions):
-                weight = flow[n, s, a]
+        for a in range(np.uint64(actions)):
+            for s in range(size):
+                weight, pair = flow[n, s, a], s * np.uint64(actions) + a
                 if weight != 0:
                     for t in range(size):
-                        lu[s, t] -= weight * model[s * actions + a, t]
-            lu[s, s] += 1
-            # Four pivots at a time, so that the row is loaded and stored a quarter as often.
-            for k in range(0, s - 3, 4):
-                k1, k2, k3 = k + 1, k + 2, k + 3
-                f0 = lu[s, k] * lu[k, k]
-                f1 = (lu[s, k1] - f0 * lu[k, k1]) * lu[k1, k1]
-                f2 = (lu[s, k2] - f0 * lu[k, k2] - f1 * lu[k1, k2]) * lu[k2, k2]
-                f3 = (lu[s, k3] - f0 * lu[k, k3] - f1 * lu[k1, k3] - f2 * lu[k2, k3]) * lu[k3, k3]
-                lu[s, k], lu[s, k1], lu[s, k2], lu[s, k3] = f0, f1, f2, f3
-                for t in range(np.uint64(k + 4), size):
-                    lu[s, t] -= f0 * lu[k, t] + f1 * lu[k1, t] + f2 * lu[k2, t] + f3 * lu[k3, t]
-            for k in range(s - s % 4, s):
-                lu[s, k] = f0 = lu[s, k] * lu[k, k]
-                for t in range(np.uint64(k + 1), size):
-                    lu[s, t] -= f0 * lu[k, t]
-            lu[s, s] = 1 / lu[s, s]
+                        lu[s, t] -= weight * model[pair, t]
+        # Four pivots at a time, so that the rows below are loaded and stored a quarter as often.
+        for block in range((size + four - one) // four):
+            k0, end = block * four, min(block * four + four, size)
+            for k in range(k0, end):
+                lu[k, k] = pivot = 1 / (lu[k, k] + 1)
+                for s in range(k + one, end):
+                    lu[s, k] = f0 = lu[s, k] * pivot
+                    for t in range(k + one, size):
+                        lu[s, t] -= f0 * lu[k, t]
+            if end == size:
+                break
+            k1, k2, k3 = k0 + one, k0 + one + one, end - one
+            for t in range(k0, size):
+                u0[t], u1[t], u2[t], u3[t] = lu[k0, t], lu[k1, t], lu[k2, t], lu[k3, t]
+            for s in range(end, size):
+                lu[s, k0] = f0 = lu[s, k0] * u0[k0]
+                lu[s, k1] = f1 = (lu[s, k1] - f0 * u0[k1]) * u1[k1]
+                lu[s, k2] = f2 = (lu[s, k2] - f0 * u0[k2] - f1 * u1[k2]) * u2[k2]
+                lu[s, k3] = f3 = (lu[s, k3] - f0 * u0[k3] - f1 * u1[k3] - f2 * u2[k3]) * u3[k3]
+                for t in range(end, size):
+                    lu[s, t] -= f0 * u0[t] + f1 * u1[t] + f2 * u2[t] + f3 * u3[t]
     return factors
 
 
@@ -200,3 +260,10 @@ def sparse_follow(
                             expected += data[entry] * values[n, np.uint64(indices[entry])]
                         result[n, s] += flow[n, s, a] * expected
     return result
+
+
+@compiled
+def survey(rewards: np.ndarray) -> tuple[np.ndarray, bool, np.ndarray]:
+    """Each problem's largest reward (N,), whether all are finite, and ones (N, S), from rewards (N, S, A)."""
+    scale = largest(rewards.reshape(len(rewards), -1))
+    return scale, scale.max() < np.inf, np.ones(rewards.shape[:2])

@@ -1,6 +1,7 @@
 """The linear system of a fixed policy, which every step of solving and differentiating needs."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class PolicySystem:
         operator, flow = self.operator, self.flow
 
         def multiply(x: Array) -> Array:
-            return x - operator.follow(flow, x, transpose)
+            return x - self._follow(x, transpose)
 
         if self._direct is None and operator.patience:
             with np.errstate(all="ignore"):
@@ -42,6 +43,10 @@ class PolicySystem:
         if self._direct is None:
             self._direct = operator.factorize(flow)
         return self._direct(right, transpose)
+
+    @cached_property
+    def _follow(self) -> Callable[[Array, bool], Array]:
+        return self.operator.follower(self.flow)
 
     def _deflate(self, x: Array) -> Array:
         """Moves the eigenvalue ``1 - gamma`` of constant vectors to 1: the slow mode of every chain."""

@@ -5,6 +5,8 @@ A *flow* (N, S, A) weighs each state's actions; it is usually the discount times
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,8 @@ from rdf_agents.tabular import kernels
 from rdf_agents.tabular.backends import COMPILED, Array, Backend, to_numpy
 from rdf_agents.tabular.fused import Fused
 from rdf_agents.tabular.linear import DirectSolver, PolicySystem
+
+Product = Callable[[Array, bool], Array]
 
 
 class Operator(ABC):
@@ -57,11 +61,15 @@ class Operator(ABC):
     def solve(self, system: PolicySystem, right: Array, tolerance: Array, transpose: bool) -> Array:
         return system.solve(right, tolerance, transpose)
 
-    def follow(self, flow: Array, values: Array, transpose: bool) -> Array:
-        """``P_flow @ values`` (N, S), or the same with the transpose."""
-        if transpose:
-            return self.propagate(self.backend.spread(flow, values))
-        return self.backend.weigh(flow, self.expect(values))
+    def follower(self, flow: Array) -> Product:
+        """The function that gives ``P_flow @ values`` (N, S), or the same with the transpose."""
+
+        def follow(values: Array, transpose: bool) -> Array:
+            if transpose:
+                return self.propagate(self.backend.spread(flow, values))
+            return self.backend.weigh(flow, self.expect(values))
+
+        return follow
 
     def _by_model(self, array: Array) -> Array:
         """(N, ...) as (B, W, the rest)."""
@@ -71,7 +79,7 @@ class Operator(ABC):
         """The flow's mixture (B, W, S, X) of ``rows`` (B, S * A, X)."""
         shape = (self.models, -1, self.states, self.actions)
         rows = rows.reshape(self.models, self.states, self.actions, -1)
-        return (flow.reshape(shape).swapaxes(1, 2) @ rows).swapaxes(1, 2)
+        return self.backend.product(flow.reshape(shape).swapaxes(1, 2), rows).swapaxes(1, 2)
 
 
 class Dense(Operator):
@@ -85,7 +93,17 @@ class Dense(Operator):
             self.patience = 12 + states // (4 * actions)
 
     def expect(self, values: Array) -> Array:
+        # A cold start need not read the whole table.
+        if self.fused is None and self.rows.is_cpu and not values.any():
+            return self.backend.zeros((*values.shape, self.actions))
         return (self._by_model(values) @ self.rows.mT).reshape(-1, self.states, self.actions)
+
+    def follower(self, flow: Array) -> Product:
+        """With fewer policies than actions, their chains take less to read than the table does."""
+        if 2 * len(flow) > self.actions * self.models:
+            return super().follower(flow)
+        chains = self._mix_actions(flow, self.rows).reshape(-1, self.states, self.states)
+        return lambda values, transpose: (values[:, None] @ (chains if transpose else chains.mT))[:, 0]
 
     def propagate(self, flow: Array) -> Array:
         return (self._by_model(flow) @ self.rows).reshape(-1, self.states)
@@ -99,11 +117,60 @@ class Dense(Operator):
         )[..., 0]
 
     def gradients(self, flow: Array, values: Array) -> tuple[Array, ...]:
-        gradient = self._by_model(flow).mT @ self._by_model(values)
+        if not self.stack and self.fused:
+            return (flow.reshape(len(flow), -1).T.dot(values).reshape(*flow.shape[1:], -1),)
+        gradient = self.backend.product(self._by_model(flow).mT, self._by_model(values))
         return (gradient.reshape(*self.stack, self.states, self.actions, self.states),)
 
     def graph(self, model: int) -> sparse.csr_array:
         return sparse.csr_array(to_numpy(self.rows[model]))
+
+
+class Listed(Operator):
+    """Dense rows (B, M, S) for M of the pairs. The others lead nowhere, so they must be masked or terminal."""
+
+    def __init__(self, backend: Backend, rows: Array, pairs: np.ndarray, actions: int) -> None:
+        *stack, count, states = rows.shape
+        super().__init__(backend, tuple(stack), states, actions)
+        self.rows, self.pairs = rows.reshape(self.models, count, states), pairs
+        self.patience = 12 + states // 8
+
+    def expect(self, values: Array) -> Array:
+        expected = self.backend.zeros((len(values), self.states * self.actions))
+        expected[:, self.pairs] = (self._by_model(values) @ self.rows.mT).reshape(len(values), -1)
+        return expected.reshape(-1, self.states, self.actions)
+
+    def propagate(self, flow: Array) -> Array:
+        return (self._listed(flow) @ self.rows).reshape(-1, self.states)
+
+    def follower(self, flow: Array) -> Product:
+        listed, owners = self._listed(flow), torch.as_tensor(self.pairs // self.actions, device=flow.device)
+
+        def follow(values: Array, transpose: bool) -> Array:
+            if transpose:
+                return ((listed * self._by_model(values)[..., owners]) @ self.rows).flatten(0, 1)
+            expected = listed * (self._by_model(values) @ self.rows.mT)
+            return torch.zeros_like(values).index_add_(1, owners, expected.flatten(0, 1))
+
+        return follow
+
+    def factorize(self, flow: Array) -> DirectSolver:
+        return Dense(self.backend, self.dense()).factorize(flow)
+
+    def gradients(self, flow: Array, values: Array) -> tuple[Array, ...]:
+        gradient = self.backend.product(self._listed(flow).mT, self._by_model(values))
+        return (gradient.reshape(*self.stack, -1, self.states),)
+
+    def graph(self, model: int) -> sparse.csr_array:
+        return Dense(self.backend, self.dense()).graph(model)
+
+    def dense(self) -> Array:
+        table = self.backend.zeros((self.models, self.states * self.actions, self.states))
+        table[:, self.pairs] = self.rows
+        return table.reshape(self.models, self.states, self.actions, self.states)
+
+    def _listed(self, flow: Array) -> Array:
+        return self._by_model(flow)[..., self.pairs]
 
 
 class Factored(Operator):
@@ -164,10 +231,8 @@ class Sparse(Operator):
     def propagate(self, flow: Array) -> Array:
         return np.ascontiguousarray(flow.reshape(len(flow), -1) @ self.rows)
 
-    def follow(self, flow: Array, values: Array, transpose: bool) -> Array:
-        return kernels.sparse_follow(
-            self.rows.indptr, self.rows.indices, self.rows.data, flow, values, transpose
-        )
+    def follower(self, flow: Array) -> Product:
+        return partial(kernels.sparse_follow, self.rows.indptr, self.rows.indices, self.rows.data, flow)
 
     def factorize(self, flow: Array) -> DirectSolver:
         identity = sparse.eye_array(self.states)

@@ -6,6 +6,7 @@ import torch
 from scipy import sparse
 
 from rdf_agents import tabular
+from rdf_agents.tabular.inputs import SomeRows
 
 
 def leaves(*shapes):
@@ -43,6 +44,20 @@ def test_low_rank():
         return outputs(tabular.LowRank(weights.softmax(-1), factors.softmax(-1)), rewards)
 
     assert torch.autograd.gradcheck(function, leaves((4, 2, 2), (2, 4), (2, 4, 2)))
+
+
+def test_listed_rows_match_the_whole_table():
+    logits, rewards = leaves((2, 30, 3, 30), (2, 30, 3))
+    mask = np.arange(90).reshape(30, 3) % 4 > 0
+    listed = SomeRows(logits.flatten(1, 2)[:, mask.ravel()].softmax(-1), np.flatnonzero(mask), 3)
+    whole, part = (
+        tabular.solve(form, rewards, 0.9, 0.5, tol=1e-10, action_mask=mask).policy
+        for form in (logits.softmax(-1), listed)
+    )
+    torch.testing.assert_close(part, whole)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(policy.square().sum(), logits) for policy in (part, whole))
+    )
 
 
 def test_sparse_for_the_rewards():

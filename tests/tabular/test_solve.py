@@ -73,6 +73,21 @@ def test_low_rank_and_stacked_models_match_separate_dense_solves(states):
         np.testing.assert_allclose(tabular.solve(stack, rewards, 0.9, 0.1).values, expected, atol=2e-6)
 
 
+@pytest.mark.parametrize("mixing", ["fast", "slow"])
+@pytest.mark.parametrize("terminal", [None, np.arange(60) % 20 == 0])
+def test_many_sparse_rewards_match_the_dense_solver(mixing, terminal):
+    transitions, rewards = problem(60, 3, rewards=40)
+    distance = np.abs(np.arange(60)[:, None, None] - np.arange(60))
+    transitions = (transitions + 1e-3) * (distance <= (60 if mixing == "fast" else 1))
+    transitions /= transitions.sum(-1, keepdims=True)
+    options = {"terminal": terminal, "action_mask": np.arange(180).reshape(60, 3) % 5 > 0}
+    found, expected = (
+        tabular.solve(FORMS[form](transitions), rewards, 0.99, **options) for form in ("sparse", "dense")
+    )
+    np.testing.assert_allclose(found.q_values, expected.q_values, atol=2e-6)
+    assert found.iterations <= 2
+
+
 def test_slowly_mixing_sparse_ring_has_its_closed_form():
     states = np.arange(3000)
     ring = sparse.csr_array((np.ones(3000), (states, (states + 1) % 3000)))
