@@ -10,22 +10,31 @@ from matplotlib.figure import Figure
 
 from rdf_gym.pictures import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 
+# From Paul Tol's muted scheme, for when the Okabe-Ito colours run out.
+WINE, INDIGO, OLIVE = "#882255", "#332288", "#999933"
+DASHES = ("-", "--", ":", "-.", (0, (8, 2)), (0, (4, 1, 1, 1, 1, 1)), (0, (1, 4)))
 # One colour and one dash for each method, in every figure.
 STYLES = {
     "MLE": (ORANGE, ":"),
     "DF, no likelihood": (SKY, "-."),
     "DF": (BLUE, "--"),
     "RDF": (RED, "-"),
+    "RDF, delta 0.98": (PURPLE, (0, (5, 1))),
+    "RDF, delta 1": (WINE, (0, (3, 1, 1, 1, 1, 1))),
     "DF-Oracle": (GREEN, "-."),
-    "optimum": ("black", (0, (1, 3))),
+    "optimum": ("black", (0, (1, 2))),
+    "optimum, nothing hidden": ("black", (0, (1, 2))),
+    "logged behaviour": ("#555555", "-"),
 }
 MAX_LABELS = 40
 # A decorator for functions that draw: users' names may hold dollar signs.
 literal_text = rc_context({"text.parse_math": False})
 
 
-def style(method: str) -> dict[str, Any]:
-    colour, dashes = STYLES.get(method, (PURPLE, "-") if method.startswith("RDF") else (GREY, "-"))
+def style(method: str, variant: int = 0) -> dict[str, Any]:
+    """:param variant: picks the dashes of a method that has none of its own."""
+    family = OLIVE if method.startswith("RDF") else INDIGO if method.startswith(("DF", "MLE")) else GREY
+    colour, dashes = STYLES.get(method, (family, DASHES[variant % len(DASHES)]))
     return {"color": colour, "linestyle": dashes}
 
 
@@ -53,7 +62,9 @@ def heat_map(table: Any) -> Figure:
     size = (np.clip(3.5 + 0.45 * columns, 6, 12), np.clip(2 + 0.25 * rows, 3.5, 12))
     figure = Figure(figsize=size, layout="constrained")
     axes, signed = figure.subplots(), values.min() < 0
-    colours = {"cmap": "RdBu_r", "norm": CenteredNorm()} if signed else {"cmap": "Blues", "vmin": 0}
+    colours: dict[str, Any] = (
+        {"cmap": "RdBu_r", "norm": CenteredNorm()} if signed else {"cmap": "Blues", "vmin": 0}
+    )
     image = axes.imshow(values, aspect="auto", interpolation="nearest", **colours)
     figure.colorbar(image, label="coefficient" if signed else "value")
     for axis, index in ((axes.xaxis, table.columns), (axes.yaxis, table.index)):

@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from rdf_agents.cli import agents, extraction
+from rdf_agents.cli import agents, extraction, studies
 
 # Local variables in a traceback could show patients' rows.
 app = typer.Typer(
@@ -17,6 +17,8 @@ app = typer.Typer(
 )
 app.command()(agents.train)
 app.command()(agents.plan)
+app.command()(studies.compare)
+app.command()(studies.reproduce)
 app.command()(extraction.extract_mimic)
 
 

@@ -12,6 +12,10 @@ from rdf_agents.task.finite import Grid
 from rdf_gym import Trajectories
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", ".pq")
+CANCER_UNITS = dict.fromkeys(("shrinkage", "proliferative", "quiescent", "damaged"), "mm") | {
+    "concentration": "doses",
+    "step": "months",
+}
 
 
 class Preset(NamedTuple):
@@ -20,13 +24,15 @@ class Preset(NamedTuple):
     env_id: str
     model: str
     settings: Mapping[str, Any] = {}
+    # Of bases and features, for the axes of figures.
+    units: Mapping[str, str] = {}
 
 
 PRESETS = {
     "synthetic": Preset("rdf_gym/SyntheticMDP-v0", "low-rank"),
     # With 0.95, only models that fall off the cliff are feasible.
     "world2d": Preset("rdf_gym/World2D-v0", "shared-step", {"delta": 0.85}),
-    "cancer": Preset("rdf_gym/Cancer-v0", "linear"),
+    "cancer": Preset("rdf_gym/Cancer-v0", "linear", units=CANCER_UNITS),
     "hypotension": Preset("rdf_gym/Hypotension-v0", "low-rank"),
     "sepsis": Preset("rdf_gym/IcuSepsis-v0", "low-rank", {"model_kwargs": {"rank": 4}}),
     "mimic": Preset("rdf_gym/MimicReplay-v0", "tabular"),
