@@ -48,6 +48,9 @@ class Lattice(Regressor):
         self.low, self.last, self.extrapolate = low, nodes - 1, extrapolate
         self.density = self.last / np.where(high > low, high - low, 1)
         self.strides = np.append(nodes[:0:-1].cumprod()[::-1], 1) * (nodes > 1)
+        # A clock with a node at each step is looked up, and a simplex never spans two steps.
+        whole = (np.arange(len(low)) == clock) & (self.density == 1)
+        self.last_cell, self.moves = np.maximum(self.last - ~whole, 0), self.strides * ~whole
         axes = [np.linspace(*axis) for axis in zip(low, high, nodes, strict=True)]
         self.states = np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(low))
 
@@ -55,11 +58,11 @@ class Lattice(Regressor):
         """The nodes (..., D + 1) around observations (..., D), and their weights."""
         places = (observations - self.low) * self.density
         places = places if self.extrapolate else places.clip(0, self.last)
-        cells = np.floor(places).clip(0, np.maximum(self.last - 1, 0))
+        cells = np.floor(places).clip(0, self.last_cell)
         order = (cells - places).argsort(-1)
         fractions, edge = np.take_along_axis(places - cells, order, -1), np.zeros_like(places[..., :1])
         first = cells.astype(np.int64) @ self.strides[:, None]
-        nodes = np.concatenate([first, self.strides[order]], -1).cumsum(-1)
+        nodes = np.concatenate([first, self.moves[order]], -1).cumsum(-1)
         return nodes, -np.diff(np.concatenate([edge + 1, fractions, edge], -1))
 
     def onto(self, observations: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
