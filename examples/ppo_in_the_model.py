@@ -21,8 +21,8 @@ agent = RDF("linear", "rdf_gym/Cancer-v0", seed=0).learn()
 
 # PPO never sees the real environment.
 model_env = standardised(agent.as_env(PREFERENCE))
-ppo = PPO("MlpPolicy", model_env, 2e-3, n_steps=600, batch_size=200, gamma=1.0, seed=0, device="cpu")
-ppo.learn(12_000)
+ppo = PPO("MlpPolicy", model_env, 3e-3, n_steps=300, batch_size=300, gamma=1.0, seed=0, device="cpu")
+ppo.learn(6000)
 
 real = gym.make("rdf_gym/Cancer-v0", preference=PREFERENCE)
 for name, policy, env in (("PPO", ppo, standardised(real)), ("lqr", agent.plan(PREFERENCE), real)):

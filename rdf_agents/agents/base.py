@@ -143,6 +143,7 @@ class ModelAgent(BaseAlgorithm):
     def select(self, candidate: Candidate) -> None:
         """Deploy another model from ``tradeoff``."""
         self.model.assign(candidate.theta)
+        self.planner.recall(candidate.memory)
         self._memory, self._policy = candidate.memory, None
 
     def plan(self, preference: ArrayLike, from_scratch: bool = False) -> Policy:

@@ -13,7 +13,7 @@ from rdf_agents.models.module import is_module, own_module, wrapper_of
 from rdf_agents.planners import Planner
 from rdf_agents.planners.robust_vi import RobustValueIteration
 from rdf_agents.task.finite import MAX_OBSERVATIONS, Grid
-from rdf_agents.training.search import choose_search
+from rdf_agents.training.search import check_search
 
 MODELS: dict[str, type[Model]] = {
     "tabular": models.TabularModel,
@@ -97,7 +97,7 @@ def check_model(
     """Refuse a model's options, or a search that it is too large for, before any data are gathered."""
     if is_module(model):
         module = own_module(model, options, observations, actions, 0)
-        choose_search(search, sum(p.numel() for p in module.parameters() if p.requires_grad), True, True)
+        check_search(search, sum(p.numel() for p in module.parameters() if p.requires_grad))
         return
     kind = model_class(model)
     check_options("model_kwargs", kind, options)

@@ -120,11 +120,7 @@ class LearningAgent(StoredAgent):
                 "This environment shows other states than the model has; train a new agent on it."
             )
         model = self.model
-        task, size = self.task, len(model.theta)
-        smooth = isinstance(task, FiniteTask) or not (
-            self.planner.handles_steps and task.rewards.has_steps(task.clock)
-        )
-        search = choose_search(settings.search, size, self.planner.differentiable, smooth)
+        size, search = len(model.theta), choose_search(settings.search, self.planner)
         effort = search_effort(search, self.planner.effort.within(problem.returns.effort()), size)
         recipe = Recipe(
             robust=self.robust,

@@ -22,7 +22,8 @@ class Settings:
     :param learning_rate: a number, or a function of the share of a descent that remains.
     :param temperature: the first and the last, as multiples of the typical gap between actions.
     :param likelihood: the weight of the likelihood term; 0 gives the paper's objectives.
-    :param search: ``"gradient"``, ``"grid"`` (one or two parameters) or ``"population"``.
+    :param search: ``"gradient"``, ``"grid"`` (one or two parameters) or ``"population"``; by default
+        the gradient, unless the rewards have steps and the model is small.
     :param n_chains: how many models train side by side, or make up a population.
     :param n_preferences: on how many deployment preferences a model is scored.
     :param estimator: how true returns are estimated.

@@ -131,4 +131,5 @@ class StoredAgent(ModelAgent):
             raise RuntimeError("the model's parameters are not finite")
         self._planner, self._policy = self._new_planner(model), None
         self._memory = {name: np.asarray(value) for name, value in parameters.get("planner", {}).items()}
+        self._planner.recall(self._memory)
         self.observation_space, self.action_space, self.n_envs = task.observation_space, task.action_space, 1

@@ -32,7 +32,7 @@ class FQI(LookaheadPlanner):
     :param steps: how far the model is rolled out for a gradient.
     """
 
-    effort = Effort(updates=80, chains=1, batch=6, pool=21, period=4)
+    effort = Effort(updates=320, chains=1, batch=6, pool=21, period=10)
 
     def __init__(
         self,

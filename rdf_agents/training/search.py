@@ -9,6 +9,8 @@ from torch import Tensor
 
 from rdf_agents.effort import Effort
 from rdf_agents.models import Model
+from rdf_agents.planners import Planner
+from rdf_agents.task import ContinuousTask
 from rdf_agents.task.networks import Adam
 
 # Gives a value (C,) for each of the models (C, P).
@@ -93,24 +95,29 @@ def search_effort(search: str, effort: Effort, parameters: int) -> Effort:
         return effort._replace(updates=4 * GRID_POINTS[parameters] ** parameters)
     if search == "population":
         size = 4 + int(3 * np.log(parameters))
-        return effort._replace(chains=size, updates=max(effort.updates // 5, 8))
+        return effort._replace(chains=size, updates=max(effort.updates * effort.chains // 20, 8))
     return effort
 
 
-def choose_search(asked: str | None, parameters: int, differentiable: bool, smooth: bool) -> str:
-    """The search that was ``asked`` for, if it can work, or the one that suits.
-
-    :param differentiable: whether the planner's soft plans have a gradient.
-    :param smooth: whether the rewards are free of steps, which no gradient sees.
-    """
-    if asked == "grid" and parameters not in GRID_POINTS:
+def check_search(search: str | None, parameters: int) -> None:
+    if search == "grid" and parameters not in GRID_POINTS:
         raise ValueError(
             f"search='grid' takes 1 or 2 parameters, not {parameters:,}; pass search='population'."
         )
-    if asked == "gradient" and not differentiable:
+
+
+def choose_search(asked: str | None, planner: Planner) -> str:
+    """The search that was ``asked`` for, if it can work, or the one that suits."""
+    task, parameters = planner.task, len(planner.model.theta)
+    check_search(asked, parameters)
+    if asked == "gradient" and not planner.differentiable:
         raise ValueError("The planner gives no gradient; pass search='population'.")
     if asked is not None:
         return asked
-    if differentiable and (smooth or parameters > MAX_POPULATION_PARAMETERS):
+    # No gradient sees a step in the rewards.
+    steps = isinstance(task, ContinuousTask) and planner.handles_steps and task.rewards.has_steps(task.clock)
+    # A planner that learns would start again for every member of a population.
+    few = parameters <= (max(GRID_POINTS) if planner.learns else MAX_POPULATION_PARAMETERS)
+    if planner.differentiable and not (steps and few):
         return "gradient"
     return "grid" if parameters in GRID_POINTS else "population"
