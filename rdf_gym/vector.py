@@ -16,8 +16,14 @@ if TYPE_CHECKING:
 class _Streams:
     """One draw for each copy; copies that name the same stream get the same number."""
 
-    def __init__(self, rng: np.random.Generator, count: int, of_copy: np.ndarray | slice) -> None:
-        self._rng, self._count, self._of_copy = rng, count, of_copy
+    def __init__(
+        self, rng: np.random.Generator, restarts: np.random.Generator, count: int, of_copy: np.ndarray | slice
+    ) -> None:
+        self._rng, self._restarts, self._count, self._of_copy = rng, restarts, count, of_copy
+
+    def of(self, copies: np.ndarray) -> "_Streams":
+        """The draws of some copies. Restarts have a generator of their own, so they shift no stream."""
+        return _Streams(self._restarts, self._restarts, len(copies), slice(None))
 
     def random(self) -> np.ndarray:
         return self._rng.random(self._count)[self._of_copy]
@@ -51,16 +57,18 @@ class PreferenceVectorEnv(VectorEnv):
         self.observation_space = batch_space(env.observation_space, num_envs)
         self.action_space = batch_space(env.action_space, num_envs)
         self._weights = np.tile(env.preference, (num_envs, 1))
+        self._everywhere = np.ones(num_envs, dtype=bool)
         self._state: State = ()
         self._history: list[tuple[State, np.ndarray]] = []
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
         streams = (options or {}).get("streams")
+        restarts = self.np_random.spawn(1)[0]
         if streams is None:
-            self._draws = _Streams(self.np_random, self.num_envs, slice(None))
+            self._draws = _Streams(self.np_random, restarts, self.num_envs, slice(None))
         else:
-            self._draws = _Streams(self.np_random, int(np.max(streams)) + 1, np.asarray(streams))
+            self._draws = _Streams(self.np_random, restarts, int(np.max(streams)) + 1, np.asarray(streams))
         self._state = tuple(np.full(self.num_envs, field) for field in self.dynamics.begin(self._draws))
         self._steps = np.zeros(self.num_envs, dtype=np.int64)
         self._ended = np.zeros(self.num_envs, dtype=bool)
@@ -71,19 +79,18 @@ class PreferenceVectorEnv(VectorEnv):
         env, actions, restarting = self.dynamics, self._checked(actions), self._ended
         state, bases, terminated = env.advance(self._state, actions, self._draws)
         self._steps += 1
-        if restarting.any():
-            fields = zip(env.begin(self._draws), state, strict=True)
-            state = tuple(np.where(restarting, first, field) for first, field in fields)
-            bases[restarting] = 0
-            terminated = terminated & ~restarting
-            self._steps[restarting] = 0
+        if len(again := restarting.nonzero()[0]):
+            state = tuple(map(np.array, state))
+            for field, first in zip(state, env.begin(self._draws.of(again)), strict=True):
+                field[again] = first
+            bases[again] = self._steps[again] = terminated[again] = 0
         truncated = self._steps == (self.max_episode_steps or -1)
         self._state, self._ended = state, terminated | truncated
         if self.render_mode:
             self._history = [*self._history, (state, actions.copy())][-1 - self._steps.max() :]
         info = self._info()
         info["vector_reward"], info["_vector_reward"] = bases, ~restarting
-        rewards = bases.copy() if env.vector_reward else bases @ env.preference
+        rewards = bases.copy() if env.vector_reward else bases.dot(env.preference)
         return env.observe(state), rewards, terminated, truncated, info
 
     def render(self) -> tuple[Any, ...] | None:
@@ -101,10 +108,10 @@ class PreferenceVectorEnv(VectorEnv):
             raise gym.error.ResetNeeded("Call reset() before step().")
         actions, count = np.asarray(actions), self.dynamics.action_space.n
         suits = actions.shape == (self.num_envs,) and actions.dtype.kind in "iub"
-        if not suits or actions.min() < 0 or actions.max() >= count:
+        if not suits or actions.astype(np.uint64).max() >= count:
             raise ValueError(f"actions is {actions}; pass {self.num_envs} integers from 0 to {count - 1}.")
         return actions
 
     def _info(self) -> dict[str, Any]:
         info = {"reward_weights": self._weights.copy(), **self.dynamics.describe(self._state)}
-        return info | {f"_{key}": np.ones(self.num_envs, dtype=bool) for key in info}
+        return info | {"_" + key: self._everywhere.copy() for key in info}

@@ -1,7 +1,7 @@
 """Compile the algorithms of ``bellman`` whole, for small dense problems.
 
-There a solve takes less time than a few dozen NumPy calls. ``Fused`` stands in for the operator and
-its backend inside numba, so the same source runs as Python and as machine code.
+There a solve takes less time than a few dozen NumPy calls. Inside numba ``Fused`` stands in for the
+operator and ``kernels`` for its backend, so the same source runs as Python and as machine code.
 """
 
 from collections.abc import Callable
@@ -37,24 +37,16 @@ def fusible(algorithm: Callable[..., Any]) -> Callable[..., Any]:
 helper = register_jitable(error_model="numpy")
 
 
-def _method(function: Callable[..., Any], name: str | None = None) -> None:
+def _method(function: Callable[..., Any]) -> None:
     def implementation(self: Any, *arguments: Any) -> Callable[..., Any] | None:
         return function if self.instance_class is Fused else None
 
-    overload_method(types.NamedUniTuple, name or function.__name__, strict=False)(implementation)
-
-
-def _backend_method(kernel: Any) -> None:
-    _method(lambda self, *arguments: kernel(*arguments), kernel.__name__)
-
-
-for _kernel in ("choose", "choose_adjoint", "add", "weigh", "spread", "largest", "recentre"):
-    _backend_method(getattr(kernels, _kernel))
+    overload_method(types.NamedUniTuple, function.__name__, strict=False)(implementation)
 
 
 @overload_attribute(types.NamedUniTuple, "backend", strict=False)
 def _backend(self: Any) -> Callable[..., Any] | None:
-    return (lambda self: self) if self.instance_class is Fused else None
+    return (lambda self: kernels) if self.instance_class is Fused else None
 
 
 @helper

@@ -93,13 +93,13 @@ class CancerEnv(PreferenceEnv):
         diameter = p + q + d
         c = (1 - self.KDE) * (c + action)
         killed = self.potency * self.KDE * c
-        growth = 1 + self.lambda_P * (1 - diameter / self.K) - self.k_PQ - killed
+        growth = 1 + self.lambda_P - self.k_PQ - self.lambda_P / self.K * diameter - killed
         # Noise can push the diameter so far past K that growth would turn negative.
-        p = p * growth * (growth > 0) + self.k_QpP * d
-        q = q * (1 - killed) + self.k_PQ * p
+        p = p * growth * (growth > 0.0) + self.k_QpP * d
+        q = q * (1.0 - killed) + self.k_PQ * p
         d = d * (1 - self.k_QpP - self.delta_Qp) + killed * q
         p, q, d = _varied((p, q, d), self.noise, draws)
-        month = month + 1
+        month = month + 1.0
         ended, new_diameter = month >= self.horizon, p + q + d
         shrinkage = self.c1 * (diameter - new_diameter) + ended * (first_diameter - new_diameter)
         return (c, p, q, d, month, first_diameter), np.array((shrinkage, -self.c2 * c)).T, ended

@@ -104,7 +104,7 @@ def describe_care(
     return {
         "action_mask": mask.take(observation, axis=0).view(np.int8),
         "behaviour": behaviour.take(observation, axis=0),
-        "synthetic": np.full(len(observation), synthetic) if np.ndim(observation) else synthetic,
+        "synthetic": np.full(len(observation), synthetic) if observation.ndim else synthetic,
     }
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from rdf_gym import checks
 from rdf_gym.envs.base import Draws, PreferenceEnv, State
+from rdf_gym.sampling import RowSampler
 
 
 class TabularEnv(PreferenceEnv):
@@ -57,6 +58,8 @@ class TabularEnv(PreferenceEnv):
         action_names: Sequence[str] | None = None,
         max_episode_steps: int | None = None,
     ) -> None:
+        from scipy.sparse import csr_array
+
         self.transitions, self._rows = _checked_transitions(transitions)
         states, actions = checks.transition_shape(self._rows.shape, sparse=True)
         self.reward_bases = _checked_bases(reward_bases, states, actions)
@@ -76,19 +79,14 @@ class TabularEnv(PreferenceEnv):
         self.terminal = self._terminal_states()
         self._n_actions = actions
         self._flat_bases = self.reward_bases.reshape(states * actions, -1)
-        self._start_edges = np.cumsum(self.start)[: np.flatnonzero(self.start)[-1]]
-        # Row r owns the interval [r, r + 1), so one sorted search samples any rows at once.
-        self._edges = np.cumsum(self._rows.data)
-        self._edges[self._rows.indptr[1:] - 1] = np.arange(1, states * actions + 1)
-        self._successors = self._rows.indices.astype(np.int64)
+        self._first, self._next = RowSampler(csr_array(self.start[None])), RowSampler(self._rows)
 
     def begin(self, draws: Draws) -> State:
-        return (self._start_edges.searchsorted(draws.random(), "right"),)
+        return (self._first.draw(0, draws.random()),)
 
     def advance(self, state: State, action: Any, draws: Draws) -> tuple[State, np.ndarray, Any]:
         row = state[0] * self._n_actions + action
-        # The margin keeps the rounded sum strictly inside the row's interval.
-        successor = self._successors[self._edges.searchsorted(row + (5e-9 + (1 - 1e-8) * draws.random()))]
+        successor = self._next.draw(row, draws.random())
         return (successor,), self._flat_bases.take(row, axis=0), self.terminal[successor]
 
     def observe(self, state: State) -> Any:

@@ -12,6 +12,7 @@ from stable_baselines3.common import env_checker
 from stable_baselines3.common.env_util import make_vec_env
 
 from rdf_gym import CancerEnv, SyntheticMDPEnv, TabularEnv
+from rdf_gym.sampling import RowSampler
 
 each_id = pytest.mark.parametrize("name", ["rdf_gym/Cancer-v0", "rdf_gym/SyntheticMDP-v0"])
 ARRAYS = {
@@ -71,6 +72,19 @@ def test_samples_follow_the_arrays(form):
     successors = envs.step(np.zeros(40_000, int))[0]
     shares = [states.mean(), successors[states == 0].mean(), successors[states == 1].mean()]
     np.testing.assert_allclose(shares, [0.75, 0.8, 0.5], atol=0.015)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_sampler_gives_each_row_its_probabilities(seed):
+    rng = np.random.default_rng(seed)
+    rows = np.vstack(
+        [rng.dirichlet(np.full(7, 0.2), 20), rng.integers(3, size=(40, 7)) + np.eye(7)[0], np.ones(7)]
+    )
+    rows /= rows.sum(axis=1, keepdims=True)
+    sampler, uniforms = RowSampler(sparse.csr_array(rows)), np.linspace(0, np.nextafter(1, 0), 100_000)
+    shares = [np.bincount(sampler.draw(row, uniforms), minlength=7) / 100_000 for row in range(len(rows))]
+    np.testing.assert_allclose(shares, rows, atol=1e-4)
+    assert not np.any(shares, where=rows == 0)
 
 
 @pytest.mark.parametrize(
