@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.monitor import Monitor
 
@@ -20,9 +21,9 @@ def standardised(env: gym.Env) -> gym.Env:
 agent = RDF("linear", "rdf_gym/Cancer-v0", seed=0).learn()
 
 # PPO never sees the real environment.
-model_env = standardised(agent.as_env(PREFERENCE))
-ppo = PPO("MlpPolicy", model_env, 3e-3, n_steps=300, batch_size=300, gamma=1.0, seed=0, device="cpu")
-ppo.learn(6000)
+model_env = make_vec_env(lambda: standardised(agent.as_env(PREFERENCE)), n_envs=20)
+ppo = PPO("MlpPolicy", model_env, 3e-3, n_steps=30, batch_size=300, gamma=1.0, seed=0, device="cpu")
+ppo.learn(15_000)
 
 real = gym.make("rdf_gym/Cancer-v0", preference=PREFERENCE)
 for name, policy, env in (("PPO", ppo, standardised(real)), ("lqr", agent.plan(PREFERENCE), real)):
