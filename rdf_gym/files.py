@@ -21,4 +21,4 @@ def replacing(target: Path) -> Iterator[Path]:
                 draft.chmod(target.stat().st_mode)
             draft.replace(target)
     except OSError as error:
-        raise OSError(error.errno, f"Could not write {target}: {error.strerror or error}") from None
+        raise type(error)(f"Could not write {target}: {error.strerror or error}.") from None

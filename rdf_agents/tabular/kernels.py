@@ -11,11 +11,18 @@ from numba.extending import intrinsic
 # An action this many temperatures below the best has no weight in float64.
 NEGLIGIBLE = -40.0
 
-# Reordered sums let the loops vectorise; infinities stay meaningful, since they mark masked actions.
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-
 # Up to this many states, compiled loops beat batched torch.
 MAX_COMPILED_STATES = 128
+
+
+def compiled(function: Any) -> Any:
+    """Compile on first use, and keep the result beside the package or in the user's cache folder."""
+    # Reordered sums let the loops vectorise; infinities stay meaningful, since they mark masked actions.
+    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    try:
+        return njit(cache=True, **options)(function)
+    except RuntimeError:  # Neither folder can be written.
+        return njit(**options)(function)
 
 
 @intrinsic

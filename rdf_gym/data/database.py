@@ -11,6 +11,8 @@ from typing import Any
 
 import duckdb
 
+from rdf_gym.files import replacing
+
 Connection = duckdb.DuckDBPyConnection
 
 # DuckDB's own messages quote the row at fault, so they are matched and never passed on.
@@ -80,7 +82,8 @@ def writable(path: str | PathLike) -> Path:
 
 def write_atomically(connection: Connection, query: str, target: Path, options: str) -> None:
     """Write a query's rows beside ``target``, then move them into its place."""
-    with TemporaryDirectory(dir=target.parent, prefix=".rdf-rl-") as folder:
-        draft = Path(folder).resolve() / target.name
-        connection.execute(f"COPY ({query}) TO {literal(str(draft))} ({options})")
-        draft.replace(target)
+    with replacing(target) as draft:
+        try:
+            connection.execute(f"COPY ({query}) TO {literal(str(draft))} ({options})")
+        except duckdb.IOException as error:
+            raise OSError(str(error).rpartition(": ")[2]) from None
