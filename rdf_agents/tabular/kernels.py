@@ -4,9 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from rdf_gym.compiling import compiler
 
 # An action this many temperatures below the best has no weight in float64.
 NEGLIGIBLE = -40.0
@@ -15,14 +17,8 @@ NEGLIGIBLE = -40.0
 MAX_COMPILED_STATES = 128
 
 
-def compiled(function: Any) -> Any:
-    """Compile on first use, and keep the result beside the package or in the user's cache folder."""
-    # Reordered sums let the loops vectorise; infinities stay meaningful, since they mark masked actions.
-    options = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract"}}
-    try:
-        return njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither folder can be written.
-        return njit(**options)(function)
+# Reordered sums let the loops vectorise; infinities stay meaningful, since they mark masked actions.
+compiled = compiler(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @intrinsic

@@ -86,4 +86,4 @@ def write_atomically(connection: Connection, query: str, target: Path, options: 
         try:
             connection.execute(f"COPY ({query}) TO {literal(str(draft))} ({options})")
         except duckdb.IOException as error:
-            raise OSError(str(error).rpartition(": ")[2]) from None
+            raise OSError(str(error).rpartition(": ")[2].partition('"')[0]) from None

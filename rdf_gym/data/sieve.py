@@ -14,8 +14,9 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
+
+from rdf_gym.compiling import compiler
 
 BLOCK_BYTES = 1 << 20
 MAX_ROW_BYTES = 1 << 21
@@ -73,7 +74,7 @@ def _blocks(stream: BufferedIOBase) -> Generator[bytes, None, None]:
     yield b"\n"
 
 
-@numba.njit(cache=True, nogil=True)
+@compiler(nogil=True)
 def _keep_rows(
     text: np.ndarray, marks: np.ndarray, item_column: int, n_columns: int, wanted: np.ndarray
 ) -> tuple[np.ndarray, int, int, bool]:
@@ -107,7 +108,7 @@ def _keep_rows(
     return kept[:size], row_start, rows, False
 
 
-@numba.njit(cache=True, inline="always")
+@compiler(inline="always")
 def _may_be_wanted(text: np.ndarray, start: int, end: int, wanted: np.ndarray) -> bool:
     """A cell that is not plain digits is kept, for DuckDB to read or to refuse."""
     item = 0

@@ -1,0 +1,18 @@
+"""Numba, with its cache wherever one can be written. Importing this module imports numba."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+
+def compiler(**options: Any) -> Callable[[Any], Any]:
+    """A decorator that compiles on first use, and keeps the result beside the package or in the user's cache."""
+
+    def decorate(function: Any) -> Any:
+        try:
+            return njit(cache=True, **options)(function)
+        except RuntimeError:  # Neither folder can be written.
+            return njit(**options)(function)
+
+    return decorate
