@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import silu
 
 from rdf_agents.models.base import parameter_table
 from rdf_agents.models.continuous import DescendedModel, Dynamics
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class MLPModel(DescendedModel):
-    """``next observation = observation + network(observation, action features)``, with tanh units.
+    """``next observation = observation + network(observation, action features)``, with SiLU units.
 
     Inputs and outputs are standardised, so training is the same in any units.
 
@@ -49,7 +50,7 @@ class MLPModel(DescendedModel):
 
         def step(observations: Tensor, actions: Tensor) -> Tensor:
             inputs = (torch.cat([observations, actions], 1) - centre) / scale
-            return torch.addcmul(observations + drift, networks.run(layers, inputs, torch.tanh_), units)
+            return torch.addcmul(observations + drift, networks.run(layers, inputs, silu), units)
 
         return step
 

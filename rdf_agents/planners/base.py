@@ -46,10 +46,11 @@ class Planner(ABC):
         :param temperatures: (W,) for soft policies, in units of return; None for the deployed ones.
         """
 
-    def drafts(self, thetas: Tensor, weights: np.ndarray, played: np.ndarray) -> Iterator[Plan]:
+    def drafts(self, thetas: Tensor, weights: np.ndarray, played: np.ndarray, rough: bool) -> Iterator[Plan]:
         """Ever better plans to gather data with, at the preferences ``played``. The last is the deployed one.
 
         :param weights: all the preferences that matter.
+        :param rough: whether to offer a cheaper plan first.
         """
         yield self.plan(thetas, played)
 

@@ -44,7 +44,7 @@ class DQN(LookaheadPlanner):
         ratio: int = 32,
         updates: int = 1200,
         hidden: int | Sequence[int] = (64, 64),
-        steps: int = 32,
+        steps: int | None = None,
         learning_rate: float = 0.005,
     ) -> None:
         super().__init__(model, steps)
@@ -60,7 +60,8 @@ class DQN(LookaheadPlanner):
     @classmethod
     def check(cls, **options: Any) -> None:
         for name in options.keys() & {"ratio", "updates", "steps"}:
-            check_count(name, options[name])
+            if options[name] is not None or name != "steps":
+                check_count(name, options[name])
         check_number("learning_rate", options.get("learning_rate", 1), 1e-9, 1)
         layer_widths(options.get("hidden", 1))
 
@@ -68,10 +69,12 @@ class DQN(LookaheadPlanner):
         networks = [self._network(theta, weights) for theta in thetas.detach()]
         return self._plan_of(networks, thetas, weights, temperatures)
 
-    def drafts(self, thetas: Tensor, weights: np.ndarray, played: np.ndarray) -> Iterator[FittedPlan]:
-        yield self._plan_of(
-            [self._train(theta, weights, int(DRAFT * self.updates)) for theta in thetas], thetas, played
-        )
+    def drafts(
+        self, thetas: Tensor, weights: np.ndarray, played: np.ndarray, rough: bool
+    ) -> Iterator[FittedPlan]:
+        if rough:
+            networks = [self._train(theta, weights, int(DRAFT * self.updates)) for theta in thetas]
+            yield self._plan_of(networks, thetas, played)
         yield self._plan_of([self._network(theta, weights) for theta in thetas], thetas, played)
 
     def begin(self, thetas: Tensor, weights: np.ndarray) -> None:

@@ -40,7 +40,7 @@ class FQI(LookaheadPlanner):
         regressor: Any = None,
         states: int | None = None,
         iterations: int | None = None,
-        steps: int = 32,
+        steps: int | None = None,
     ) -> None:
         super().__init__(model, steps)
         self.check(regressor=regressor, states=states, iterations=iterations)

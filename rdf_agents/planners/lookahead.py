@@ -20,6 +20,8 @@ from rdf_gym.checks import check_count
 
 # The observations from which one gradient rolls the model out, however many preferences there are.
 GRADIENT_SAMPLES = 256
+# Rollouts run to the end of a short episode of fixed length, and otherwise bootstrap after STEPS.
+SHORT_EPISODE, STEPS = 64, 16
 
 
 class Guide(NamedTuple):
@@ -63,9 +65,11 @@ class LookaheadPlanner(Planner):
     needs = ContinuousModel
     imagines = True
 
-    def __init__(self, model: ContinuousModel, steps: int) -> None:
+    def __init__(self, model: ContinuousModel, steps: int | None) -> None:
         super().__init__(model)
         task = model.task
+        if steps is None:
+            steps = task.horizon if task.timed and task.horizon <= SHORT_EPISODE else STEPS
         self.actions, self.steps = (
             len(task.action_names),
             min(check_count("steps", steps, 1, 10_000), task.horizon),

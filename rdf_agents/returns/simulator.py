@@ -108,8 +108,10 @@ class Simulator:
 
         def step(actions: np.ndarray, alive: np.ndarray) -> tuple[np.ndarray, ...]:
             bases, (terminated, truncated) = np.zeros((count, self.n_bases)), np.zeros((2, count), bool)
+            # Environments check a Python integer far faster than a NumPy one.
+            taken = actions.tolist() if actions.dtype.kind == "i" and actions.ndim == 1 else actions
             for index in np.flatnonzero(alive).tolist():
-                latest[index], _, terminated[index], truncated[index], info = envs[index].step(actions[index])
+                latest[index], _, terminated[index], truncated[index], info = envs[index].step(taken[index])
                 bases[index] = info["vector_reward"]
             return latest.copy(), bases, terminated, truncated
 

@@ -15,6 +15,8 @@ from rdf_agents.task import ContinuousTask, Samples
 from rdf_agents.task.networks import like
 
 ROUNDS, EPISODES, PREFERENCES = 5, 16, 4
+# The first rounds are all but sure to find something new, so a rough plan will do for them.
+ROUGH_ROUNDS = 2
 # A round's episodes hold no surprise while fewer than this share of their steps do.
 RARE = 0.02
 
@@ -41,8 +43,8 @@ def gather(
     # Training must be left some steps.
     simulator.max_steps = (simulator.steps + cap) / 2
     with suppress(BudgetSpent):
-        for _ in range(ROUNDS):
-            for plan in planner.drafts(planner.model.current(), weights, played):
+        for done in range(ROUNDS):
+            for plan in planner.drafts(planner.model.current(), weights, played, done < ROUGH_ROUNDS):
                 new = source.samples(returns.play(plan, EPISODES // len(played)))
                 if _surprises(planner, seen, new, judge_model=not fixed):
                     break
