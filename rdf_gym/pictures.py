@@ -55,7 +55,7 @@ def draw_plane(path: np.ndarray, ticks: np.ndarray, bases: np.ndarray, weights: 
     )
     figure.colorbar(ground, ax=axes["A"], label="reward")
     axes["A"].plot(*path.T, marker="o", markersize=4, color="black")
-    axes["A"].scatter(*path[-1], s=120, color=ORANGE, edgecolors="black", zorder=3)
+    axes["A"].scatter(path[-1, 0], path[-1, 1], s=120, color=ORANGE, edgecolors="black", zorder=3)
     span = (-1, 1.25 * edge)
     axes["A"].set(xlim=span, ylim=span, xlabel="x", ylabel="y", title=f"Step {len(path) - 1}")
     for axis, (panel, name) in enumerate((("B", "strip"), ("C", "height"))):

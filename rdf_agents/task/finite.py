@@ -20,7 +20,7 @@ class Counts(NamedTuple):
 
     pair: np.ndarray
     successor: np.ndarray
-    count: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
     # What an unrestricted fit adds to every count.
     pseudocount: float = 0.0
 
