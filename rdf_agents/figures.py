@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from rdf_gym.pictures import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 
 # From Paul Tol's muted scheme, for when the Okabe-Ito colours run out.
-WINE, INDIGO, OLIVE = "#882255", "#332288", "#999933"
+WINE, INDIGO, VIOLET = "#882255", "#332288", "#AA4499"
 DASHES = ("-", "--", ":", "-.", (0, (8, 2)), (0, (4, 1, 1, 1, 1, 1)), (0, (1, 4)))
 # One colour and one dash for each method, in every figure.
 STYLES = {
@@ -33,7 +33,7 @@ literal_text = rc_context({"text.parse_math": False})
 
 def style(method: str, variant: int = 0) -> dict[str, Any]:
     """:param variant: picks the dashes of a method that has none of its own."""
-    family = OLIVE if method.startswith("RDF") else INDIGO if method.startswith(("DF", "MLE")) else GREY
+    family = VIOLET if method.startswith("RDF") else INDIGO if method.startswith(("DF", "MLE")) else GREY
     colour, dashes = STYLES.get(method, (family, DASHES[variant % len(DASHES)]))
     return {"color": colour, "linestyle": dashes}
 
@@ -45,7 +45,9 @@ def returns_figure(
     """Each method's returns (W,) against the first basis's weight among ``weights`` (W, K)."""
     figure = Figure(figsize=(6.4, 4), layout="constrained")
     axes, order = figure.subplots(), weights[:, 0].argsort()
-    dots = {} if weights.shape[1] == 2 and len(weights) > 1 else {"linestyle": "none", "marker": "."}
+    dots: dict[str, Any] = (
+        {} if weights.shape[1] == 2 and len(weights) > 1 else {"linestyle": "none", "marker": "."}
+    )
     for method, returns in curves.items():
         axes.plot(weights[order, 0], returns[order], label=method, linewidth=2, **style(method) | dots)
     axes.axvline(learning[0], color=GREY, linewidth=1, label="learning preference")

@@ -27,11 +27,17 @@ def measure(agent: AnalysedAgent, env: Any, truth: Any, points: Points, with_ref
     :param truth: a simulator in which to score it instead, or None.
     """
     own, task, plan = agent.problem(), agent.task, agent.plans(points.weights)
+    if own.simulator is not None:
+        # The cap is on training, which may have used it up.
+        own.simulator.max_steps = np.inf
     judge = own if truth is None else agent.problem(truth)
     evaluation = judge.returns.report(plan, *points)
     returns = np.append(evaluation.j_learning, evaluation.returns)
     bases = _by_basis(judge.returns, plan, points.weights.shape) + 0 * returns[:, None]
     course, (tested_on, errors) = follow(agent.model, plan, judge.simulator), _errors(agent, env)
+    if not tested_on and judge.simulator is None:
+        # A predicted course starts at the patients' mean, and so few patients would show through it.
+        course = course._replace(names=[], values=course.values[..., :0])
     labels = {
         "model": catalogue.name_of(agent.model_spec),
         "planner": catalogue.name_of(agent.planner_spec),

@@ -59,6 +59,16 @@ def add_legend(figure: Figure) -> Figure:
     return figure
 
 
+def logarithmic(axis: Any, linear_below: float | None = None) -> None:
+    """A log scale, or one that also has zero. Its usual labels are formulas, which are switched off."""
+    scale = {"value": "log"} if linear_below is None else {"value": "symlog", "linthresh": linear_below}
+    getattr(axis.axes, f"set_{axis.axis_name}scale")(**scale)
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")
+    if linear_below is not None:
+        axis.axes.set(**{f"{axis.axis_name}lim": (-linear_below / 10, None)})
+
+
 def brief(name: Any, most: int = 40) -> str:
     """A user's name, cut to fit a figure."""
     text = " ".join("".join(letter if letter.isprintable() else " " for letter in str(name)).split())
@@ -132,6 +142,13 @@ def draw_delta(axes: Axes, study: Study, methods: Iterable[str] | None = None) -
     )
 
 
+def draw_front(axes: Axes, study: Study) -> None:
+    """The models among which delta chooses: those of the first seed's RDF that no other beats."""
+    learning, average = study.shown["RDF"].tradeoff.T
+    axes.plot(learning, average, ".-", color=GREY, label="RDF's trade-off")
+    draw_delta(axes, study, [name for name in study.shown if study.settings[name]["agent"] == "RDF"])
+
+
 def draw_bases(axes: Axes, study: Study, pair: tuple[int, int] = (0, 1)) -> None:
     """The first seed's policies, by their returns in two bases."""
     for method, outcome in study.shown.items():
@@ -160,17 +177,17 @@ def draw_gains(axes: Axes, study: Study, group: str = EVERYONE) -> None:
         own: dict[str, Any] = marked(study, row.method) | {"label": None}
         axes.hlines(place, row.low, row.high, color=own["color"], linewidth=2)
         axes.plot(row.gain, place, **own)
+        if np.isnan(row.gain):
+            axes.text(
+                0.5,
+                place - 0.2,
+                "no estimate",
+                ha="center",
+                color="#555555",
+                transform=axes.get_yaxis_transform(),
+            )
     if group == EVERYONE:
         axes.plot(rows.training_gain, range(len(rows)), "x", color="black", label="on the training logs")
-    if rows.gain.isna().all():
-        axes.text(
-            0.5,
-            0.5,
-            "too few held-out patients",
-            ha="center",
-            transform=axes.transAxes,
-            backgroundcolor="white",
-        )
     axes.axvline(0, color=GREY, linewidth=1)
     axes.set_yticks(range(len(rows)), [textwrap.fill(brief(name), 16) for name in rows.method])
     axes.set(xlabel="gain over the logged\nbehaviour (reward)", ylim=(len(rows) - 0.5, -0.5))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from rdf_agents import tabular
 from rdf_agents.returns import ExactReturns, Returns, RolloutReturns
 from rdf_agents.returns.logged import LoggedReturns
 from rdf_agents.studies.schedules import best_schedules
@@ -46,7 +47,7 @@ def reported(returns: Returns, plan: Plan, weights: np.ndarray) -> np.ndarray:
 def references(task: Any, returns: Returns, native: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
     """Returns (W,) by name. ``native`` is the environment, if it is ours and no wrapper changes it."""
     found, size = {}, weights.shape[1]
-    policies, choices = _trivial(task, native)
+    policies, choices = _trivial(task)
     scorer: Any = getattr(returns, "reporter", None) or returns
     if isinstance(returns, LoggedReturns):
         policies.pop(RANDOM)
@@ -60,6 +61,8 @@ def references(task: Any, returns: Returns, native: Any, weights: np.ndarray) ->
             -1, size
         ).mean(0)
     if isinstance(scorer, ExactReturns):
+        if np.ndim(getattr(native, "behaviour", 0)) == 2:
+            found[BEHAVIOUR] = _behaviour(native, weights, scorer.gamma)
         found[OPTIMUM if scorer.markov else SEEING] = scorer.limits(weights)[1]
     elif type(native) is CancerEnv and task.gamma == 1 and not (native.noise or native.start_variation):
         if scorer.simulator.horizon >= native.horizon:
@@ -69,7 +72,7 @@ def references(task: Any, returns: Returns, native: Any, weights: np.ndarray) ->
     return found
 
 
-def _trivial(task: Any, native: Any) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
+def _trivial(task: Any) -> tuple[dict[str, np.ndarray], np.ndarray | None]:
     """Unnormalised policies (rows, A) by name, and what their actions stand for if those are continuous."""
     if not task.discrete_actions:
         low, high = task.action_space.low.ravel(), task.action_space.high.ravel()
@@ -81,10 +84,18 @@ def _trivial(task: Any, native: Any) -> tuple[dict[str, np.ndarray], np.ndarray 
         f"always {task.action_names[action]}": np.where(allowed[:, [action]], np.eye(count)[action], allowed)
         for action in (range(count) if count <= 4 else (0, count - 1))
     }
-    behaviour = np.asarray(getattr(native, "behaviour", ()))
-    if behaviour.shape == allowed.shape:
-        policies[BEHAVIOUR] = np.where(np.any(behaviour, 1, keepdims=True), behaviour, allowed)
     return policies | {RANDOM: allowed.astype(np.float64)}, None
+
+
+def _behaviour(env: Any, weights: np.ndarray, gamma: float) -> np.ndarray:
+    """From the environment's own arrays, since the behaviour takes actions that are masked for plans."""
+    policy = np.where(env.behaviour.any(1, keepdims=True), env.behaviour, 1 / env.action_space.n)
+    rewards, seen = np.moveaxis(env.reward_bases, -1, 0), getattr(env, "observed", slice(None))
+    return (
+        weights
+        @ tabular.evaluate(env.transitions, rewards, policy[seen], gamma, terminal=env.terminal)
+        @ env.start
+    )
 
 
 def _best_walk(env: World2DEnv, weights: np.ndarray, gamma: float, horizon: int) -> np.ndarray:

@@ -97,7 +97,9 @@ class Study:
         gaps = self.by_seed.loc["RDF"].sub(self.by_seed.drop("RDF", level="method"), level="seed")[
             ["j_avg", "j_learning", "scaled"]
         ]
-        long = gaps.rename_axis(columns="measure").stack().groupby(["method", "measure"], sort=False)
+        long = (
+            gaps.melt(var_name="measure", ignore_index=False).groupby(["method", "measure"], sort=False).value
+        )
         table = long.agg(difference="mean", se="sem", seeds="count")
         reach = stats.t.ppf(0.975, table.seeds - 1) * table.se
         return table.assign(low=table.difference - reach, high=table.difference + reach)

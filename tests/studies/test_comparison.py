@@ -7,10 +7,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from rdf_agents import RDF
+from rdf_agents import MLE, RDF
 from rdf_agents.studies import compare, reproduce
 from rdf_agents.studies.findings import findings
 from rdf_agents.studies.paper.markov import dependence
+from rdf_agents.studies.references import references
+from rdf_agents.studies.report import render
 from rdf_gym import HypotensionEnv, SyntheticMDPEnv, TabularEnv, collect
 
 SMALL = {"seeds": 1, "deltas": [], "oracle": 0, "updates": 4, "n_preferences": 3, "jobs": 1}
@@ -66,8 +68,8 @@ def test_the_optimum_of_the_plane():
     ("task", "options"),
     [
         (SyntheticMDPEnv(n_bases=3), {}),
-        ("FrozenLake-v1", {"max_env_steps": 2000}),
-        (gym.make("Pendulum-v1", max_episode_steps=8), {"updates": 1, "max_env_steps": 2000}),
+        (gym.make("FrozenLake-v1", max_episode_steps=12), {"max_env_steps": 400, "gamma": 0.9}),
+        (gym.make("Pendulum-v1", max_episode_steps=3), {"updates": 1, "max_env_steps": 400}),
         (collect("rdf_gym/Cancer-v0", 40, seed=0), {"updates": 1}),
     ],
     ids=["three bases", "outside", "continuous actions", "continuous logs"],
@@ -88,6 +90,23 @@ def test_logs_are_scored_in_the_truth_and_estimated_on_held_out_patients():
     held_out = study.held_out.set_index(["method", "group"]).gain
     assert held_out["RDF", "all patients"] == pytest.approx(agent.evaluate().gain)
     assert "synthetic" in findings(study)[-1]
+
+
+def test_the_logged_behaviour_keeps_the_actions_that_plans_may_not_take():
+    env = HypotensionEnv()
+    agent, policy = MLE("tabular", env).learn(), env.behaviour[env.observed]
+    chain, paid = (np.einsum("sa,sax->sx", policy, array) for array in (env.transitions, env.reward_bases))
+    expected = env.start @ np.linalg.solve(np.eye(len(chain)) - env.gamma * chain, paid)
+    found = references(agent.task, agent.problem().returns, env, np.eye(2))
+    np.testing.assert_allclose(found["logged behaviour"], expected)
+
+
+def test_too_few_patients_give_no_estimate_and_no_course():
+    study = compare(collect("rdf_gym/SyntheticMDP-v0", 3, seed=0), **SMALL | {"updates": 1})
+    assert "cannot say" in findings(study)[0]
+    assert study.table["return"].isna().all()
+    assert not any(outcome.course.size for outcome in study.shown.values())
+    assert "too few patients" in render(study)
 
 
 def test_bad_requests_name_the_cause(tmp_path):

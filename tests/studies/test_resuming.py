@@ -1,3 +1,4 @@
+import shlex
 import subprocess
 import sys
 import time
@@ -11,21 +12,8 @@ from rdf_agents.studies.export import KEPT
 from rdf_agents.studies.fingerprint import fingerprint, versions
 from rdf_gym import SyntheticMDPEnv
 
-OPTIONS = {"seeds": 2, "deltas": [], "oracle": 1, "updates": 20}
-COMMAND = [
-    "compare",
-    "cancer",
-    "--seeds",
-    "2",
-    "--deltas",
-    "",
-    "--oracle",
-    "1",
-    "--updates",
-    "20",
-    "--jobs",
-    "1",
-]
+OPTIONS = {"seeds": 2, "deltas": [], "oracle": 1, "updates": 10}
+COMMAND = shlex.split("compare cancer --seeds 2 --deltas '' --oracle 1 --updates 10 --jobs 1")
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from rdf_agents.studies.study import Study
 
 PAPERS_DF, TRACED_RDF = "DF, no likelihood", "RDF, delta 0.92"
 TABLED = ("MLE", PAPERS_DF, "DF", "RDF")
-MULTIPLIERS = (0, 0.1, 1, 10, 100)
+MULTIPLIERS = (0, 1, 10, 100)
 # Appendix D.1.2's MLE, as printed: one row for each of C, P, Q and D, on 1, C, P, Q, D, t and the dose.
 PRINTED_MLE = (
     (0.00, 0.76, 0.00, 0.00, 0.00, 0.00, 0.76),
@@ -29,10 +29,15 @@ def cancer(bench: Bench) -> list[str]:
     figure, (returns, regret, doses, delta) = plots.panels(2, 2)
     plots.draw_returns(returns, study, [*methods, "always dose", "random", "optimum"])
     plots.draw_shortfall(regret, study, methods)
-    regret.set_yscale("symlog", linthresh=0.1)
-    regret.set_ylim(bottom=-0.01)
     _draw_doses(doses, study)
-    plots.draw_delta(delta, study, methods)
+    for method in methods:
+        rows = study.by_seed.loc[method]
+        delta.plot(rows.regret_learning, rows.regret, fillstyle="none", **plots.marked(study, method))
+    delta.set(
+        xlabel="regret at the learning preference (reward)", ylabel="mean regret over the range (reward)"
+    )
+    for axis in (regret.yaxis, delta.xaxis, delta.yaxis):
+        plots.logarithmic(axis, 0.1)
     titles = (
         "(a) returns",
         "(a) the same as regret",

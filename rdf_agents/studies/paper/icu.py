@@ -36,6 +36,7 @@ def icu(bench: Bench) -> list[str]:
     study = bench.compare(
         env,
         deltas=(),
+        oracle=0,
         extra={PAPERS_DF: Method("DF", papers), PAPERS_RDF: Method("RDF", papers)},
         truth=HypotensionEnv() if logs.synthetic else None,
         # This grid holds both subgroups' preferences.
@@ -73,7 +74,9 @@ def _performance(bench: Bench, study: Study, logs: Trajectories) -> list[str]:
     figure, panels = plots.panels(3, 2)
     usual = study.returns.get(BEHAVIOUR, np.nan)
     ratios = {name: study.returns[name] / usual for name in study.outcomes}
-    plots.draw_curves(panels[0], study, ratios, f"{plots.kind_of_return(study)} / the logged behaviour's")
+    plots.draw_curves(
+        panels[0], study, ratios, f"{plots.kind_of_return(study)} over\nthe logged behaviour's (ratio)"
+    )
     panels[0].axhline(1, **plots.look(study, BEHAVIOUR))
     panels[0].set_title("(a) all patients")
     plots.draw_gains(panels[3], study)
@@ -141,9 +144,9 @@ def _memory(bench: Bench, study: Study, logs: Trajectories) -> list[str]:
         title="(b) models: healthy and untreated",
         xlabel=f"next {STATE_AXIS}",
         ylabel="probability",
-        yscale="log",
         ylim=(1e-4, 1),
     )
+    plots.logarithmic(successors.yaxis)
     by_action.set_xticks(range(care.N_ACTIONS), names)
     by_action.set(
         title="(c) models: healthy",
@@ -151,7 +154,7 @@ def _memory(bench: Bench, study: Study, logs: Trajectories) -> list[str]:
         ylabel="probability of low MAP next",
         xlim=(-0.6, care.N_ACTIONS - 0.4),
     )
-    bench.figure("05", figure, "Hypotension: the states are not all that matters")
+    bench.figure("05", figure, "Hypotension: does the hour before still matter?")
     pairs = zip(study.outcomes["MLE"], study.outcomes["RDF"], strict=True)
     kept = sum(fitted.tables["transitions"].equals(robust.tables["transitions"]) for fitted, robust in pairs)
     return [line, f"RDF kept the MLE's model in {kept} of {len(study.seeds)} splits."]

@@ -35,6 +35,7 @@ def synthetic(bench: Bench) -> list[str]:
             f"{mean_and_error(robust.mean(1))} for RDF. RDF's bound is below DF's gap at "
             f"{assured.mean():.0%} of the preferences."
         )
+    plots.logarithmic(panels[0].yaxis)
     bench.figure("02-left", figure, "Theorem 1 on the synthetic problem")
     gap, bound, loose = (
         np.array([_bounds(study, name, kind) for name in study.shown])
@@ -49,12 +50,11 @@ def synthetic(bench: Bench) -> list[str]:
 
 
 def world2d(bench: Bench) -> list[str]:
-    study = bench.compare("world2d", deltas=(0.95,))
+    study = bench.compare("world2d", deltas=(0.95,), oracle=3)
     figure, (returns, shortfall) = plots.panels(2)
     plots.draw_returns(returns, study, [*study.outcomes, "optimum"])
     plots.draw_shortfall(shortfall, study)
-    shortfall.set_yscale("symlog", linthresh=1)
-    shortfall.set_ylim(bottom=-0.1)
+    plots.logarithmic(shortfall.yaxis, 1)
     bench.figure("02-right", figure, f"2D-World; RDF has delta {study.settings['RDF']['delta']}")
     steps = (
         f"{name} {mean_and_error([one.tables['coefficients'].iloc[0, 0] for one in study.outcomes[name]])}"
@@ -79,4 +79,3 @@ def _draw_bounds(axes: Axes, study: Study, focused: str, robust: str) -> None:
         }
         bound = _bounds(study, name, kind).mean(0)[1:]
         axes.plot(study.points.weights[1:, 0], bound, label=f"its bound, {label}", **dots)
-    axes.set_yscale("log")

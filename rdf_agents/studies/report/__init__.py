@@ -72,6 +72,11 @@ def _pictures(study: Study) -> dict[str, list[Picture]]:
             panel(plots.draw_shortfall, "The learned policies alone, magnified."),
         ]
         found["delta"] = [panel(plots.draw_delta, "One mark for each seed. Up and to the right is better.")]
+        # From logs or a Bellman error, training's scores are not the returns on these axes.
+        if not len(study.held_out) and study.settings["RDF"].get("objective", "return") == "return":
+            found["delta"].append(
+                panel(plots.draw_front, "RDF alone. The line joins the first seed's unbeaten models.")
+            )
         found["bases"] = [
             panel(partial(plots.draw_bases, pair=(0, other)), "One mark for each policy of the first seed.")
             for other in range(1, min(len(labels["bases"]), MAX_FEATURES))
@@ -142,6 +147,7 @@ def _policies(study: Study) -> dict[str, Any]:
             parse_float=lambda text: float(f"{float(text):.6g}"),
         )
 
+    usual = "reward per step" if study.labels["states"] else ""
     methods = [
         {"name": name, "colour": plots.look(study, name)["color"], "actions": one.actions[rows].tolist()}
         | {
@@ -157,7 +163,7 @@ def _policies(study: Study) -> dict[str, Any]:
         "optimum": listed(study.returns[OPTIMUM][0]) if OPTIMUM in study.returns else None,
         "methods": methods,
         "features": [
-            name + f" ({study.units.get(name)})" * (name in study.units)
+            f"{name} ({unit})" if (unit := study.units.get(name, usual)) else name
             for name in study.labels["features"][:MAX_FEATURES]
         ],
         "time": study.units.get("step", "steps"),
