@@ -214,6 +214,13 @@ class ModelAgent(BaseAlgorithm):
                 (space.shape, getattr(space, "n", 0)) for space in wanted[:2]
             ] or found[2] != wanted[2]:
                 raise ValueError(f"env has the spaces and number of bases {found}; the model needs {wanted}.")
+            for name in ("reward_names", "action_names", "state_names"):
+                own, other = getattr(task, name, ()), tuple(source.declared(name, ()))
+                # The same names in other places would pair each number with the wrong meaning.
+                if any(label in own and own.index(label) != other.index(label) for label in set(other)):
+                    raise ValueError(
+                        f"env has {name} in another order than the model; pass {name}={list(own)}."
+                    )
         return source
 
     def _own_problem(self) -> Problem:

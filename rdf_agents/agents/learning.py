@@ -16,7 +16,7 @@ from rdf_agents.agents import catalogue, monitor
 from rdf_agents.agents.storage import StoredAgent
 from rdf_agents.planners import Planner
 from rdf_agents.returns import BudgetSpent
-from rdf_agents.sources import Environment, Problem
+from rdf_agents.sources import Environment, Logs, Problem
 from rdf_agents.sources.gather import gather
 from rdf_agents.task import FiniteTask, Task
 from rdf_agents.training import Candidate, Recipe, Trainer
@@ -38,6 +38,7 @@ class LearningAgent(StoredAgent):
     robust: ClassVar[bool] = False
     _trainer: Trainer | None = None
     _deployed: Candidate | None = None
+    _user_logger = False
 
     def learn(
         self,
@@ -51,7 +52,7 @@ class LearningAgent(StoredAgent):
         """Train, or go on training. At every moment the agent holds the best model so far.
 
         :param total_timesteps: the number of model updates; by default enough for the model and planner.
-            A run of many thousands stops once it finds nothing better. MLE takes one.
+            That ends early at a known optimum. A run of many thousands stops once it finds nothing better. MLE takes one.
         """
         if total_timesteps is not None:
             total_timesteps = check_count("total_timesteps", _whole(total_timesteps), 0)
@@ -91,8 +92,6 @@ class LearningAgent(StoredAgent):
     def set_logger(self, logger: Logger) -> None:
         super().set_logger(logger)
         self._user_logger = True
-
-    _user_logger = False
 
     def _open_logger(self, name: str, new_run: bool) -> None:
         # Stable-Baselines3 would leave a folder in the temporary directory for every run without a log.
@@ -199,7 +198,8 @@ class LearningAgent(StoredAgent):
             self.archive, self._deployed = trainer.archive, choice
 
     def _warn_of_a_costly_constraint(self) -> None:
-        if not self.robust or self.archive is None:
+        # From logs the cost would be an estimate on the training part, which flatters.
+        if not self.robust or self.archive is None or isinstance(self._source, Logs):
             return
         chosen, free = self.archive.best(self.delta), self.archive.best(None)
         if free.score - chosen.score > COSTLY:

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from rdf_agents.models.base import Model, minimise
 from rdf_agents.tabular import LowRank
+from rdf_agents.tabular.inputs import SomeRows
+from rdf_agents.tabular.kernels import MAX_COMPILED_STATES
 from rdf_agents.task import Counts, FiniteTask
 from rdf_gym.checks import check_count, check_number
 
@@ -27,16 +29,19 @@ def check_table_size(states: int, actions: int) -> None:
 
 
 def multiply_out(transitions: Any) -> Tensor:
-    """A model's transitions as dense (C, S, A, S)."""
-    return (
-        transitions.weights @ transitions.factors[:, None]
-        if isinstance(transitions, LowRank)
-        else transitions
-    )
+    """A model's transitions as dense (C, S, A, S). Rows that it leaves out are uniform."""
+    if isinstance(transitions, LowRank):
+        return transitions.weights @ transitions.factors[:, None]
+    if isinstance(transitions, SomeRows):
+        chains, _, states = transitions.rows.shape
+        table = transitions.rows.new_full((chains, states * transitions.actions, states), 1 / states)
+        table[:, transitions.pairs] = transitions.rows
+        return table.view(chains, states, -1, states)
+    return transitions
 
 
 class FiniteModel(Model):
-    """A model whose call gives transitions (C, S, A, S), dense or ``LowRank``."""
+    """A model whose call gives transitions (C, S, A, S), dense, ``LowRank`` or ``SomeRows``."""
 
     task: FiniteTask
     learning_rate = 0.1
@@ -86,19 +91,30 @@ class TabularModel(FiniteModel):
     def __init__(self, task: FiniteTask, max_norm: float | None = None) -> None:
         states, actions = task.action_mask.shape
         check_table_size(states, actions)
-        super().__init__(task, states * actions * states)
+        self.pairs = np.flatnonzero(task.action_mask)
+        # A large table that is mostly masked keeps only the rows that a plan can use.
+        self.listed = states > MAX_COMPILED_STATES and 2 * len(self.pairs) < states * actions
+        if not self.listed:
+            self.pairs = np.arange(states * actions)
+        super().__init__(task, len(self.pairs) * states)
+        self._shares: tuple[Counts, Tensor] | None = None
         self.max_norm = None if max_norm is None else check_number("max_norm", max_norm)
         if self.max_norm is not None:
             self.restart_noise = min(1.0, self.max_norm / len(self.theta) ** 0.5)
             self.learning_rate = 0.1 * self.restart_noise
 
-    def forward(self, thetas: Tensor) -> Tensor:
+    def forward(self, thetas: Tensor) -> Any:
+        if self.listed:
+            return SomeRows(thetas.view(len(thetas), -1, self.states).softmax(-1), self.pairs, self.actions)
         return thetas.view(-1, self.states, self.actions, self.states).softmax(-1)
 
+    def loss(self, thetas: Tensor, data: Counts) -> Tensor:
+        if self._shares is None or self._shares[0] is not data:
+            self._shares = data, self.tensor(-self._counts(data).ravel() / data.count.sum())
+        return thetas.view(-1, self.states).log_softmax(1).view(thetas.shape) @ self._shares[1]
+
     def fit(self, data: Counts, rng: np.random.Generator) -> None:
-        counts = np.full((self.states * self.actions, self.states), max(data.pseudocount, 1e-12))
-        counts[data.pair, data.successor] += data.count
-        logits = np.log(counts)
+        logits = np.log(self._counts(data) + max(data.pseudocount, 1e-12))
         theta = self.tensor(logits - logits.mean(axis=1, keepdims=True)).flatten()
         if self.max_norm is not None and 0 < self.max_norm < theta.norm():
             # The optimum then lies on the sphere.
@@ -111,6 +127,10 @@ class TabularModel(FiniteModel):
         if self.max_norm is None:
             return thetas
         return thetas.renorm(2, 0, self.max_norm)
+
+    def _counts(self, data: Counts) -> np.ndarray:
+        """The counts (M, S) of the model's rows."""
+        return _as_matrix(data, self.states, self.actions)[self.pairs].toarray()
 
 
 class LowRankModel(FiniteModel):
@@ -139,7 +159,7 @@ class LowRankModel(FiniteModel):
     def fit(self, data: Counts, rng: np.random.Generator) -> None:
         """Expectation-maximisation from several starts, the best of which runs to convergence."""
         shape = (self.states * self.actions, self.states)
-        counts = sparse.csr_array((data.count, (data.pair, data.successor)), shape)
+        counts = _as_matrix(data, self.states, self.actions)
         starts = [
             (_rows(1 + rng.random((shape[0], self.rank))), _rows(rng.random((self.rank, shape[1]))))
             for _ in range(6)
@@ -157,6 +177,10 @@ class LowRankModel(FiniteModel):
         index = pd.RangeIndex(self.rank, name="factor")
         columns = pd.Index(self.task.state_names, name="next state")
         return self._by_pair(weights, index, "factor"), pd.DataFrame(factors, index, columns)
+
+
+def _as_matrix(data: Counts, states: int, actions: int) -> sparse.csr_array:
+    return sparse.csr_array((data.count, (data.pair, data.successor)), (states * actions, states))
 
 
 def _rows(array: np.ndarray) -> np.ndarray:

@@ -31,8 +31,11 @@ class ValueIteration(Planner):
         # Entropy would otherwise pay a soft policy for long episodes and for states with many actions.
         self._entropy = np.log(task.action_mask.sum(axis=1, keepdims=True))
         self._last: Any = None
-        large = max(task.action_mask.size, len(model.theta) / 8) > 2000
-        self.effort = Effort(updates=240, chains=2, batch=4, pool=21, period=10) if large else Effort()
+        if len(model.theta) > 500_000:
+            # An update takes a good part of a second, and so flexible a model has little to gain.
+            self.effort = Effort(updates=40, chains=1, batch=4, pool=11, period=10)
+        elif max(task.action_mask.size, len(model.theta) / 8) > 2000:
+            self.effort = Effort(updates=240, chains=2, batch=4, pool=21, period=10)
 
     def plan(self, thetas: Tensor, weights: np.ndarray, temperatures: np.ndarray | None = None) -> TablePlan:
         if temperatures is None:

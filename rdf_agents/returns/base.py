@@ -96,6 +96,10 @@ class Returns(ABC):
     def observations(self) -> np.ndarray:
         """Some encoded observations (N, ...) at which decisions are made."""
 
+    def ceiling(self, weights: np.ndarray) -> np.ndarray:
+        """Scores (W,) that no plan can beat."""
+        return np.full(len(weights), np.inf)
+
     def margin(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> float:
         """A lower confidence bound on what the second of two models gains over the first, where ``guarded``."""
         raise NotImplementedError

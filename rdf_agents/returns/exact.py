@@ -59,6 +59,9 @@ class ExactReturns(Returns):
         best = tabular.solve(self.operator, rewards, self.gamma, action_mask=allowed, terminal=self.terminal)
         return random @ truth.start, best.values @ truth.start
 
+    def ceiling(self, weights: np.ndarray) -> np.ndarray:
+        return self.limits(weights)[1]
+
     def scales(self, weights: np.ndarray, fitted: np.ndarray) -> np.ndarray:
         random, best = self.limits(weights)
         return best - random

@@ -12,7 +12,7 @@ from rdf_agents.effort import Effort
 from rdf_agents.preferences import Points
 from rdf_agents.returns.base import Evaluation, Returns, summarise
 from rdf_agents.returns.simulator import Episodes, Simulator
-from rdf_agents.task import Task
+from rdf_agents.task import ContinuousTask, Task
 from rdf_agents.task.plan import DiscretePlan, Plan
 from rdf_gym.checks import check_count
 
@@ -106,6 +106,15 @@ class RolloutReturns(Returns):
         finally:
             simulator.steps, simulator.max_steps = steps, cap
         return summarise(np.mean(returns, axis=0)[0], Points(weights, mass))
+
+    def ceiling(self, weights: np.ndarray) -> np.ndarray:
+        """Where every step pays the same gain, it is the return of an episode that never ends early."""
+        task = self.task
+        if isinstance(task, ContinuousTask) and task.ending.bonus is None:
+            bases = task.rewards.constant()
+            if bases is not None and bases.min() >= 0:
+                return weights @ bases * (task.gamma ** np.arange(task.horizon)).sum()
+        return super().ceiling(weights)
 
     def scales(self, weights: np.ndarray, fitted: np.ndarray) -> np.ndarray:
         random = self.explored.discounted(self.task.gamma).sum(0)

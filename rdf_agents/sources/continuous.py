@@ -102,6 +102,8 @@ def _quadratic(z: np.ndarray, samples: Samples, last_step: tuple[int, int] | Non
         return Rewards.everywhere(every, features)
     every, _ = fit_form(z[~final], samples.bases[~final], known)
     extra = Rewards.everywhere(every, features).misses(z[final], samples.bases[final])
+    # Fitting mere rounding would give a basis quadratic terms that it does not have.
+    extra *= unexplained(extra, samples.bases[final]) > EXACT**2
     return _timed(every, fit_form(z[final], extra, known)[0], features, last_step)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,6 @@ from rdf_agents.planners import Planner
 from rdf_agents.planners.base import Memory
 from rdf_agents.preferences import Points
 from rdf_agents.returns import Returns
-from rdf_agents.task import ContinuousTask
 from rdf_agents.training.archive import Archive, Candidate
 from rdf_agents.training.search import GradientSearch, GridSearch, PopulationSearch, Search
 
@@ -99,14 +98,14 @@ class Trainer:
         return max(margins, key=margins.__getitem__)
 
     def unbeatable(self) -> bool:
-        """Whether every step pays the same gain, and the leader's episodes never end early."""
-        task, simulator = self.model.task, getattr(self.returns, "simulator", None)
-        bases = task.rewards.constant() if isinstance(task, ContinuousTask) and simulator else None
-        if bases is None or bases.min() < 0 or task.ending.bonus is not None:
-            return False
-        ceiling = self.weights @ bases * (task.gamma ** np.arange(task.horizon)).sum()
-        leader = self.leader()
-        return bool((np.append(leader.j_learning, leader.returns) >= (1 - 1e-9) * ceiling).all())
+        """Whether the leader has reached a known ceiling at every preference that counts."""
+        leader, count = self.leader(), len(self.mass) if self.recipe.robust else 1
+        reached = np.append(leader.j_learning, leader.returns) >= self._ceiling - 1e-6 * self.scales
+        return bool(reached[:count].all())
+
+    @cached_property
+    def _ceiling(self) -> np.ndarray:
+        return self.returns.ceiling(self.weights)
 
     def run(self, updates: int, focus_first: bool) -> Iterator[None]:
         """Yields after each update."""

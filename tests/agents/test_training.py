@@ -52,6 +52,15 @@ def test_the_full_table_is_already_optimal(synthetic):
     assert agent.evaluate().j_scaled == pytest.approx(1)
 
 
+def test_a_large_masked_table_keeps_the_rows_in_use_and_stops_at_the_optimum():
+    mask = np.arange(130 * 5).reshape(130, 5) % 3 == 0
+    env = random_env(130, 5, 2, action_mask=mask)
+    agent = RDF("tabular", env, seed=0).learn()
+    assert (len(agent.model.theta), agent.num_timesteps) == (130 * mask.sum(), 1)
+    assert agent.evaluate().j_scaled == pytest.approx(1)
+    np.testing.assert_allclose(agent.model.probabilities()[mask], env.transitions[mask], atol=1e-9)
+
+
 def test_max_norm_binds_and_the_mle_is_the_best_fit_within_it(synthetic):
     options = {"model_kwargs": {"max_norm": 3.0}, "seed": 0}
     mle, rdf = MLE("tabular", synthetic, **options).learn(), RDF("tabular", synthetic, **options).learn(100)

@@ -121,6 +121,12 @@ def test_only_test_patients_reach_a_report(tmp_path):
     assert MLE.load(tmp_path / "agent").evaluate([0.25], logs.subgroup("coma")).gain == coma.gain
 
 
+def test_logs_with_the_bases_swapped_are_refused():
+    logs = collect(HypotensionEnv(), 50, seed=0)
+    with pytest.raises(ValueError, match="reward_names in another order"):
+        MLE("tabular", logs).learn().evaluate(env=logs.declare(reward_names=logs.reward_names[::-1]))
+
+
 def test_too_few_patients_give_words_in_place_of_a_number():
     evaluation = RDF("tabular", stays(ward(0.1), 6, 0), seed=0).learn(10).evaluate()
     assert (evaluation.gain, evaluation.gain_interval, evaluation.reliable) == (None, None, False)

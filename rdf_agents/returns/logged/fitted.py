@@ -117,9 +117,9 @@ class Fitted(Estimator):
         own, deferred = policy * trust, (policy * (1 - trust)).sum(-1)
         with torch.enable_grad():
             solved = self._values(rewards, own + deferred[..., None] * self.policy)
-            visits = torch.autograd.grad(
-                solved @ torch.from_numpy(self.start), rewards, torch.from_numpy(mass)
-            )[0]
+            (visits,) = torch.autograd.grad(
+                (solved * torch.tensor(np.outer(mass, self.start))).sum(), rewards
+            )
         values, visits = solved.numpy(force=True), visits.numpy().sum(-1)
         q_values = self._rewards(weights) + self.gamma * np.asarray(
             self.operator.expect(self.operator.backend.array(values))
