@@ -25,7 +25,7 @@ def number(value: float, error: float = math.nan) -> str:
 
 def overview(study: Study) -> pd.DataFrame:
     """The summary as text: means and standard errors over the seeds."""
-    summary = study.summary
+    summary = study.summary.round({"scaled": 3, "scaled_se": 3})
     titles = {
         "j_avg": "mean return",
         "j_learning": "at learning preference",

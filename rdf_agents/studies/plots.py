@@ -66,7 +66,8 @@ def logarithmic(axis: Any, linear_below: float | None = None) -> None:
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter("")
     if linear_below is not None:
-        axis.axes.set(**{f"{axis.axis_name}lim": (-linear_below / 10, None)})
+        top = 1.5 * max(axis.get_data_interval()[1], linear_below)
+        axis.axes.set(**{f"{axis.axis_name}lim": (-linear_below / 10, top)})
 
 
 def brief(name: Any, most: int = 40) -> str:
@@ -95,12 +96,15 @@ def draw_curves(axes: Axes, study: Study, curves: Mapping[str, np.ndarray], labe
     """The mean of ``curves`` (N, W) against the preference, in a band of one standard error."""
     weights = study.points.weights
     order, lines = 1 + weights[1:, 0].argsort(), weights.shape[1] == 2 and len(weights) > 2
-    for method, values in curves.items():
+    for place, (method, values) in enumerate(curves.items()):
         mean, error = pd.DataFrame(values[:, order]).agg(["mean", "sem"]).to_numpy()
         if np.isnan(mean).all():
             continue
         own = look(study, method) if lines else marked(study, method) | {"markersize": 3}
-        axes.plot(weights[order, 0], mean, linewidth=2 if method in study.outcomes else 1.3, **own)
+        # Methods often tie. A curve that later ones would hide is drawn wider.
+        hiding = sum(np.allclose(values, other) for other in list(curves.values())[place + 1 :])
+        width = (2 if method in study.outcomes else 1.3) + 1.8 * hiding
+        axes.plot(weights[order, 0], mean, linewidth=width, **own)
         if lines:
             axes.fill_between(
                 weights[order, 0], mean - error, mean + error, color=own["color"], alpha=0.15, linewidth=0

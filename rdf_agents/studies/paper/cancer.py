@@ -64,7 +64,7 @@ def multiplier(bench: Bench) -> list[str]:
         ]
     )
     learning, average = np.moveaxis(chosen, -1, 0)
-    kept = learning / study.returns["DF"][:, 0]
+    kept = learning / study.returns["DF"][:, 0].max()
     figure, (left, right) = plots.panels(2)
     for axes, curve, marker, label in (
         (left, kept, "o", None),
@@ -75,7 +75,7 @@ def multiplier(bench: Bench) -> list[str]:
         axes.errorbar(
             list(map(str, values)), mean, error, marker=marker, capsize=3, label=label, **style("RDF")
         )
-    left.set(xlabel="multiplier λ", ylabel="delta reached (share of DF's return)")
+    left.set(xlabel="multiplier λ", ylabel="delta reached (share of DF's best)")
     right.set(xlabel="multiplier λ", ylabel="true return (reward)")
     bench.figure("06", figure, "Cancer: RDF with a fixed multiplier")
     columns = {"delta reached": kept, "at learning preference": learning, "mean return": average}

@@ -20,7 +20,6 @@ def synthetic(bench: Bench) -> list[str]:
     extra = {
         "DF, model-bellman": Method("DF", {"objective": "model-bellman", "likelihood": 0}),
         "RDF, model-bellman": Method("RDF", {"objective": "model-bellman", "likelihood": 0}),
-        "RDF, bellman": Method("RDF", {"objective": "bellman"}),
     }
     study = bench.compare("synthetic", deltas=(), oracle=11, extra=extra)
     figure, panels = plots.panels(2, sharey=True)
@@ -70,12 +69,9 @@ def _bounds(study: Study, method: str, kind: str) -> np.ndarray:
 def _draw_bounds(axes: Axes, study: Study, focused: str, robust: str) -> None:
     gaps = {name: _bounds(study, name, "gap") for name in ("MLE", focused, robust)}
     plots.draw_curves(axes, study, gaps, "largest gap in Q (reward)")
-    for name, kind, label in ((robust, "bound", "equation 11"), (focused, "loose_bound", "equation 10")):
-        dots = {
-            "color": plots.look(study, name)["color"],
-            "marker": ".",
-            "markersize": 4,
-            "linestyle": "none",
-        }
+    for name, kind, marker, label in (
+        (robust, "bound", ".", "RDF's bound, equation 11"),
+        (focused, "loose_bound", "+", "DF's bound, equation 10"),
+    ):
         bound = _bounds(study, name, kind).mean(0)[1:]
-        axes.plot(study.points.weights[1:, 0], bound, label=f"its bound, {label}", **dots)
+        axes.plot(study.points.weights[1:, 0], bound, marker, color="black", markersize=4, label=label)

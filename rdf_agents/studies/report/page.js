@@ -91,7 +91,7 @@ function chart(methods, stop, feature) {
 function update() {
   const stop = Number(slider.value);
   const method = data.methods[chooser.selectedIndex];
-  const weights = data.bases.map((name, basis) => `${name} ${Number(data.weights[stop][basis].toFixed(3))}`).join(", ");
+  const weights = data.bases.map((name, basis) => `${name}: ${Number(data.weights[stop][basis].toFixed(3))}`).join(", ");
   byId("weights").textContent = weights;
   slider.setAttribute("aria-valuetext", weights);
   showPolicy(method, stop);
