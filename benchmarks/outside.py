@@ -42,14 +42,14 @@ TASKS = {
 }
 
 
-def main(seeds=5):
+def main(seeds=3):
     warnings.simplefilter("ignore")
     rows = []
     for (name, (env, score)), seed in itertools.product(TASKS.items(), range(int(seeds))):
         full = RDF("tabular", env, seed=seed).learn()
         row = {"task": name, "steps": full.env_steps, "tabular RDF": score(env, full)}
         for kind in (MLE, DF, RDF):
-            agent = kind("low-rank", env, model_kwargs={"rank": 4}, seed=seed).learn()
+            agent = kind("low-rank", env, model_kwargs={"rank": 4}, max_env_steps=100_000, seed=seed).learn()
             row[f"rank 4 {kind.__name__}"] = score(env, agent)
         rows.append(row)
     print(pd.DataFrame(rows).groupby("task", sort=False).agg(["mean", "min", "max"]).T.round(4).to_string())

@@ -36,6 +36,8 @@ class ValueIteration(Planner):
             self.effort = Effort(updates=40, chains=1, batch=4, pool=11, period=10)
         elif max(task.action_mask.size, len(model.theta) / 8) > 2000:
             self.effort = Effort(updates=240, chains=2, batch=4, pool=21, period=10)
+        elif task.action_mask.size > 150:
+            self.effort = Effort(updates=400, chains=4, period=10)
 
     def plan(self, thetas: Tensor, weights: np.ndarray, temperatures: np.ndarray | None = None) -> TablePlan:
         if temperatures is None:

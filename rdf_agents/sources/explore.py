@@ -17,7 +17,7 @@ from rdf_agents.task.finite import Grid
 CONFIRMATIONS = 4
 MAX_TRIES = 4096
 # The steps to spend, unless the agent has a cap.
-STEPS = 300_000
+STEPS = 500_000
 # Episodes in a row that may fail to reach a wanted pair.
 PATIENCE = 100
 RESTART, FOUND = 0, 1
