@@ -64,7 +64,8 @@ def main(seeds=10):
             rows.append(((optimum - returns).mean(), error, returns[25] / focused, seconds))
         regret, error, kept, seconds = np.array(rows).T
         print(
-            f"c2 = {c2}: mean optimum {optimum.mean():.4f}; regret {regret.mean():.3f} (worst {regret.max():.3f}); "
+            f"c2 = {c2}: optimum {optimum.mean():.4f}; "
+            f"regret {regret.mean():.3f} (worst {regret.max():.3f}); "
             f"worst RMSE of concentration {error.max():.3f}; least share of DF's return {kept.min():.3f}; "
             f"learn() {np.median(seconds):.1f} s (longest {seconds.max():.1f})"
         )

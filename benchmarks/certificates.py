@@ -22,7 +22,8 @@ def coverage(env):
             truth[seed], bound[seed] = agent.evaluate(W, env).returns, [agent.certify(w) for w in W]
         held = (bound <= truth).all(axis=1).sum()
         print(
-            f"{episodes:,} episodes: held in {held} of 200; true {truth.mean():.1f}, gap {(truth - bound).mean():.1f}"
+            f"{episodes:,} episodes: held in {held} of 200; "
+            f"true {truth.mean():.1f}, gap {(truth - bound).mean():.1f}"
         )
 
 

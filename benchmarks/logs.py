@@ -22,7 +22,7 @@ BASES = np.stack([60 - 10 * (np.arange(6) // 2), 60 - 10 * (np.arange(6) % 3)], 
 
 
 def ward(effect):
-    """Transitions (2, 6, 2, 6) by hidden frailty, grade and action. Treatment helps recovery by ``effect``."""
+    """Transitions (2, 6, 2, 6) by hidden frailty, grade and action. Treatment helps by ``effect``."""
     transitions = np.zeros((2, 6, 2, 6))
     for frail, grade, action in np.ndindex(2, 6, 2):
         better, worse = 0.2 - 0.1 * frail + effect * action, 0.1 + 0.1 * frail
@@ -66,7 +66,8 @@ def calibration():
             rows.append((found.reliable and found.gain > 0, low <= truth <= high, truth, found.gain))
         claims, covered, truth, gain = np.sum(rows, axis=0)
         print(
-            f"effect {effect}: {claims:.0f} claims, {covered:.0f} covered; true gain {truth / 100:.2f}, claimed {gain / 100:.2f}"
+            f"effect {effect}: {claims:.0f} claims, {covered:.0f} covered; "
+            f"true gain {truth / 100:.2f}, claimed {gain / 100:.2f}"
         )
 
 

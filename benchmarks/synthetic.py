@@ -16,7 +16,7 @@ OFF_GRID = (np.arange(97) + 0.41) / 97
 
 
 def literal(env, seed):
-    """From the MLE: temperature 0.01, multiplier 1, 300 steps of Adam at 0.01, one start, the last iterate."""
+    """From the MLE: temperature 0.01, multiplier 1, 300 Adam steps of 0.01, one start, the last iterate."""
     agent = MLE("low-rank", env, seed=seed).learn()
     model, w = agent.model, np.append(0.2, np.linspace(0, 1, 51))
     rewards, optimiser = (

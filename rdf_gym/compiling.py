@@ -7,7 +7,7 @@ from numba import njit
 
 
 def compiler(**options: Any) -> Callable[[Any], Any]:
-    """A decorator that compiles on first use, and keeps the result beside the package or in the user's cache."""
+    """A decorator that compiles on first use, and caches beside the package or in the user's folder."""
 
     def decorate(function: Any) -> Any:
         try:

@@ -1,74 +1,25 @@
-"""What an agent can say of its model beyond plain returns: subgroups, guarantees and the policy map."""
+"""What an agent can say of its model beyond its returns: guarantees, bounds and the policy map."""
 
-import math
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from rdf_agents.agents.envs import as_source
-from rdf_agents.agents.objective import ObjectiveAgent
+from rdf_agents.agents.evaluation import EvaluatedAgent
 from rdf_agents.models import FiniteModel
+from rdf_agents.models.finite import multiply_out
 from rdf_agents.planners import ValueIteration
-from rdf_agents.returns import Evaluation, ExactReturns
-from rdf_agents.returns.logged import LoggedReturns
-from rdf_agents.sources import Logs, Problem, Request
+from rdf_agents.returns import ExactReturns
 from rdf_agents.tabular import LowRank
 from rdf_agents.tabular.bounds import Bounds, q_bounds
 from rdf_agents.tabular.policy_map import PolicyMap, map_policies
 from rdf_agents.task import FiniteTask
-from rdf_agents.task.plan import Plan, TablePlan
+from rdf_agents.task.plan import TablePlan
 from rdf_gym.checks import check_number
 
 
-class AnalysedAgent(ObjectiveAgent):
-    def evaluate(self, preferences: Any = None, env: Any = None, subgroup: str | None = None) -> Evaluation:
-        """The true returns of the deployed policies. Of any logs, only the test part is read.
-
-        :param preferences: a list of them, or a ``Preferences``; by default the deployment range.
-        :param env: where to score them; by default the agent's own environment or logs.
-        :param subgroup: only these patients of the logs, by default at their own preference.
-        """
-        source = self._source if env is None else as_source(env, self.settings.reward_bases)
-        if subgroup is not None:
-            if not isinstance(source, Logs):
-                raise ValueError(
-                    f"subgroup needs logs. For a simulator, pass env=gym.make(..., subgroup={subgroup!r})."
-                )
-            source = Logs(source.logs.subgroup(subgroup))
-            preferences = [source.logs.preference] if preferences is None else preferences
-        if not isinstance(source, Logs) or source is self._source:
-            return super().evaluate(preferences, env)
-        settings, points = self.settings, self._points(preferences)
-        # An agent that learned from a simulator has seen none of the logs.
-        logged = self._source is None or isinstance(self._source, Logs)
-        options = (
-            {"split": settings.estimator_kwargs["split"]} if "split" in settings.estimator_kwargs else {}
-        )
-        estimator = "cwpdis" if settings.estimator == "cwpdis" else None
-        request = Request(
-            self.finite,
-            self.gamma,
-            estimator,
-            options if logged else {"split": (1e-9, 0, 1)},
-            math.inf,
-            self._data_seed,
-            self.task,
-        )
-        returns = self._checked(source).problem(request).returns
-        return returns.report(self.planner.plan(self.model.current(), points.weights), *points)
-
-    def training_gain(self) -> float:
-        """The gain over the logged behaviour that the training logs show, which is the paper's figure.
-
-        It flatters any model that was trained on them. ``evaluate`` gives the gain to believe.
-        """
-        returns, points = self._own_problem().returns, self._points()
-        if not isinstance(returns, LoggedReturns):
-            raise ValueError("training_gain needs an agent that learned from logs.")
-        return returns.training_gain(self.planner.plan(self.model.current(), points.weights), *points)
-
+class AnalysedAgent(EvaluatedAgent):
     def certify(self, preference: ArrayLike, confidence: float = 0.95) -> float:
         """A lower bound on the true return of ``plan(preference)``, for a model of finitely many states.
 
@@ -130,26 +81,6 @@ class AnalysedAgent(ObjectiveAgent):
         rewards = truth.truth.rewards(self._points(preferences).weights[1:])
         return q_bounds(truth.operator, self._transitions(), rewards, self.gamma, **planner.limits)
 
-    def problem(self, env: Any = None) -> Problem:
-        """The data and the estimator of returns that training had, or fresh ones from ``env``."""
-        if env is None:
-            return self._own_problem()
-        source = self._checked(as_source(env, self.settings.reward_bases))
-        return source.problem(
-            Request(self.finite, self.gamma, None, {}, math.inf, self._data_seed + 1, self.task)
-        )
-
-    def plans(self, weights: np.ndarray) -> Plan:
-        """The deployed policies for preferences (W, K), as one batch."""
-        return self._plan(weights)
-
-    def known_truth(self, env: Any = None) -> ExactReturns | None:
-        """Exact returns in ``env``, or in the agent's own environment, if it shows its transitions."""
-        if env is None and self._source is None:
-            return None
-        returns = self.problem(env).returns
-        return returns if isinstance(returns, ExactReturns) and returns.reporter is None else None
-
     def _exact_planner(self, purpose: str) -> ValueIteration:
         if type(self.planner) is not ValueIteration:
             raise ValueError(f"{purpose} needs planner='vi', with model='tabular' or 'low-rank'.")
@@ -161,4 +92,4 @@ class AnalysedAgent(ObjectiveAgent):
         stack = self.model(self.model.current())
         if isinstance(stack, LowRank):
             return LowRank(*(part[0].numpy(force=True) for part in stack))
-        return stack[0].numpy(force=True)
+        return multiply_out(stack)[0].numpy(force=True)

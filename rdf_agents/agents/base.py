@@ -22,7 +22,6 @@ from rdf_agents.models.module import is_module, own_module
 from rdf_agents.planners import Planner
 from rdf_agents.planners.base import Memory
 from rdf_agents.preferences import Points, Preferences, weight_rows
-from rdf_agents.returns import Evaluation
 from rdf_agents.sources import Problem, Request, Source
 from rdf_agents.sources.continuous import declares_steps
 from rdf_agents.task import Task
@@ -173,22 +172,6 @@ class ModelAgent(BaseAlgorithm):
     ) -> tuple[Any, None]:
         """The action at the learning preference."""
         return self.policy.predict(observation)
-
-    def evaluate(self, preferences: Any = None, env: Any = None) -> Evaluation:
-        """The true returns of the deployed policies.
-
-        :param preferences: a list of them, or a ``Preferences``; by default the deployment range.
-        :param env: where to score them; by default the agent's own environment or logs.
-        """
-        points, task = self._points(preferences), self.task
-        if env is None:
-            problem = self._own_problem()
-        else:
-            source = self._checked(as_source(env, self.settings.reward_bases))
-            problem = source.problem(
-                Request(self.finite, task.gamma, None, {}, math.inf, self._data_seed + 1, task)
-            )
-        return problem.returns.report(self._plan(points.weights), *points)
 
     def as_env(self, preference: ArrayLike | None = None, **options: Any) -> gym.Env:
         """The learned model as an environment, in which any trainer can plan."""

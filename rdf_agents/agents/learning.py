@@ -52,7 +52,8 @@ class LearningAgent(StoredAgent):
         """Train, or go on training. At every moment the agent holds the best model so far.
 
         :param total_timesteps: the number of model updates; by default enough for the model and planner.
-            That ends early at a known optimum. A run of many thousands stops once it finds nothing better. MLE takes one.
+            That ends early at a known optimum. A run of many thousands stops once it finds nothing
+            better. MLE takes one.
         """
         if total_timesteps is not None:
             total_timesteps = check_count("total_timesteps", _whole(total_timesteps), 0)
@@ -167,9 +168,9 @@ class LearningAgent(StoredAgent):
     def _budget(self, asked: int | None, trainer: Trainer) -> int:
         if not self.decision_focused:
             return 1
-        # DF gets the updates that RDF spends on finding it, so that with one seed both have the same J_DF.
-        usual = trainer.recipe.effort.updates
-        return asked if asked is not None else usual if self.robust else math.ceil(FOCUSED_SHARE * usual)
+        # As the baseline, DF gets twice the updates that RDF spends on finding it, unless they are dear.
+        share = 1 if self.robust else FOCUSED_SHARE * (1 if self.planner.learns else 2)
+        return math.ceil(share * trainer.recipe.effort.updates) if asked is None else asked
 
     def _updates(self, trainer: Trainer, updates: int, callback: Any) -> Iterator[None]:
         current, archive = self.model.current()[0].numpy(force=True), self.archive

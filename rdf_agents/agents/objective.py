@@ -1,24 +1,15 @@
 """The choice between the return and a Bellman error as what DF and RDF improve."""
 
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 from torch import Tensor
 
 from rdf_agents.agents.learning import LearningAgent
-from rdf_agents.agents.settings import Settings
 from rdf_agents.planners import ValueIteration
 from rdf_agents.returns import ExactReturns
 from rdf_agents.returns.bellman import ModelBellmanError, PolicyBellmanError, ValuedPlan
 from rdf_agents.training import Trainer
 
 ERRORS = {"bellman": PolicyBellmanError, "model-bellman": ModelBellmanError}
-
-
-@dataclass
-class ObjectiveSettings(Settings):
-    objective: str = "return"
 
 
 class ValuedIteration(ValueIteration):
@@ -38,21 +29,7 @@ class ValuedIteration(ValueIteration):
 
 
 class ObjectiveAgent(LearningAgent):
-    """:param objective: ``"return"``; ``"bellman"``, the policy's Bellman error of the paper's equation 2 and
-    appendix A; or ``"model-bellman"``, the model's Bellman error of Theorem 1. With an error, RDF's
-    constraint is still on the return, and ``tradeoff`` holds minus the error wherever that is the goal.
-    """
-
-    def __init__(
-        self, model: Any, env: Any, planner: Any = None, *, objective: str = "return", **settings: Any
-    ) -> None:
-        if objective not in ("return", *ERRORS):
-            raise ValueError(f"objective is {objective!r}; pass 'return', 'bellman' or 'model-bellman'.")
-        super().__init__(model, env, planner, **settings)
-        self.settings = ObjectiveSettings(**vars(self.settings), objective=objective)
-
     def _new_trainer(self) -> Trainer:
-        assert isinstance(self.settings, ObjectiveSettings)
         trainer, objective = super()._new_trainer(), self.settings.objective
         if objective == "return" or not self.decision_focused:
             return trainer

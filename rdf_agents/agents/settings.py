@@ -18,6 +18,8 @@ class Settings:
     :param delta: RDF keeps its return at the learning preference above ``J - (1 - delta) |J|``, where J
         is the best that it has found there. None drops the constraint.
     :param gamma: the discount; the environment's, or else 0.99.
+    :param objective: ``"return"``; ``"bellman"``, the policy's Bellman error of the paper's equation 2; or
+        ``"model-bellman"``, the model's of Theorem 1. RDF's constraint stays on the return.
     :param multiplier: a fixed Lagrange multiplier, in place of dual ascent.
     :param learning_rate: a number, or a function of the share of a descent that remains.
     :param temperature: the first and the last, as multiples of the typical gap between actions.
@@ -35,6 +37,7 @@ class Settings:
     deployment: Any = None
     delta: float | None = 0.95
     gamma: float | None = None
+    objective: str = "return"
     multiplier: float | None = None
     learning_rate: float | Callable[[float], float] | None = None
     temperature: tuple[float, float] = (0.5, 0.02)
@@ -62,6 +65,8 @@ class Settings:
             )
         first, last = (check_number("temperature", value, 1e-6, 1e6) for value in self.temperature)
         self.temperature = first, last
+        if self.objective not in ("return", "bellman", "model-bellman"):
+            raise ValueError(f"objective is {self.objective!r}; pass 'return', 'bellman' or 'model-bellman'.")
         if self.search not in (None, *SEARCHES):
             raise ValueError(f"search is {self.search!r}; pass {', '.join(map(repr, SEARCHES))} or None.")
         if self.reward_bases is not None and not callable(self.reward_bases):

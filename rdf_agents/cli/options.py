@@ -31,7 +31,7 @@ Settings = Annotated[
 TaskOptions = Annotated[
     list[str] | None,
     option(
-        "A keyword of the environment or the table, such as c2=1, episode=stay, reward=pain,cost or bins.map=65,70.",
+        "A keyword of the environment or the table, such as c2=1, reward=pain,cost or bins.map=65,70.",
         "--with",
         metavar="KEY=VALUE",
     ),

@@ -101,7 +101,7 @@ class Returns(ABC):
         return np.full(len(weights), np.inf)
 
     def margin(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> float:
-        """A lower confidence bound on what the second of two models gains over the first, where ``guarded``."""
+        """If ``guarded``, a lower confidence bound on what the second of two models gains."""
         raise NotImplementedError
 
     def report(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> Evaluation:

@@ -8,6 +8,7 @@ from scipy import sparse
 from torch import Tensor
 
 from rdf_agents import tabular
+from rdf_agents.effort import Effort
 from rdf_agents.returns.base import Evaluation, Returns
 from rdf_agents.tabular.kernels import MAX_COMPILED_STATES
 from rdf_agents.task import FiniteTask
@@ -40,6 +41,10 @@ class ExactReturns(Returns):
         self.operator = operator_for(transitions)
         self.gamma = min(truth.gamma, MAX_GAMMA)
         self.terminal = truth.terminal if truth.terminal.any() else None
+
+    def effort(self) -> Effort:
+        large = self.operator.states > MAX_COMPILED_STATES
+        return Effort(updates=240, chains=4, batch=4, pool=21, period=10) if large else Effort()
 
     def estimate(self, plan: Plan, weights: np.ndarray, tol: float = GRADIENT_TOL) -> Tensor:
         assert isinstance(plan, TablePlan)

@@ -10,7 +10,7 @@ from rdf_agents.task import Samples
 ASSUMPTIONS = (
     "the states are Markov",
     "nothing unrecorded affects both the action and what follows",
-    "rewards depend on the state, action and next state as the samples show, and never fall below the least seen",
+    "rewards depend on what the samples show them to, and never fall below the least seen",
     "episodes can terminate only if one was seen to",
 )
 

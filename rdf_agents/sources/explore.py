@@ -103,7 +103,7 @@ class _Explorer:
         return fruitful
 
     def _plan(self, tries: int) -> bool:
-        """Find the shortest way to a wanted pair; -1 where only a reset leads to one. False if none is left."""
+        """Route to the nearest wanted pair; -1 where only a reset leads to one. False if none is left."""
         tried = np.array(self.tried)
         wanted, size = tried < tries, len(tried)
         if not wanted.any():
@@ -118,7 +118,7 @@ class _Explorer:
         )  # An untried pair loops, so it pays again and again.
         solution = tabular.solve(transitions, rewards, 0.98, tol=1e-9, action_mask=allowed)
         self.route = np.where(solution.values > 1e-8, solution.policy.argmax(1), -1).tolist()
-        self.goals = wanted.any(axis=1).tolist()
+        self.goals = list(wanted.sum(axis=1) > 0)
         return True
 
     def _code(self, observation: Any) -> int:

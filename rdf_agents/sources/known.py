@@ -14,7 +14,7 @@ from rdf_gym import TabularEnv, checks
 
 
 def known_problem(source: Source, env: Any, request: Request) -> tuple[FiniteTask, Counts, ExactReturns]:
-    """With ``env.observed`` the arrays describe hidden states, and the model fits what can be seen of them."""
+    """With ``env.observed`` the arrays describe hidden states, and the model fits what is seen of them."""
     hidden, states = hasattr(env, "observed"), int(source.observation_space.n)
     observed = env.observed if hidden else np.arange(states)
     mask = source.declared("action_mask", np.ones((states, source.action_space.n), bool))
@@ -59,10 +59,10 @@ def known_problem(source: Source, env: Any, request: Request) -> tuple[FiniteTas
         terminal=~env.terminal @ merge == 0,
         action_mask=mask,
     )
-    if request.task is None or np.array_equal(getattr(request.task, "action_mask", None), mask):
+    if request.task is None or np.array_equal(getattr(request.task, "action_mask", ()), mask):
         rows = _without(rows, ~truth.action_mask)
     returns = ExactReturns(truth, rows, observed, request.task or task, markov=not hidden)
-    return task, Counts(*counts.coords, counts.data), returns
+    return task, Counts(counts.row, counts.col, counts.data), returns
 
 
 def _visits(rows: sparse.csr_array, truth: FiniteTask, policy: np.ndarray) -> np.ndarray:

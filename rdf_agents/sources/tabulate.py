@@ -57,7 +57,7 @@ def tabulate(
         visits=tried,
     )
     entries = counts.tocoo()
-    return task, Counts(*entries.coords, entries.data), frequencies(counts)
+    return task, Counts(entries.row, entries.col, entries.data), frequencies(counts)
 
 
 def _states(source: Source, grid: Grid, samples: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

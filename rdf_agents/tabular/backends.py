@@ -15,7 +15,7 @@ class Compiled:
     """For small or sparse problems on the CPU. ``kernels`` describes the methods."""
 
     xp: Any = np
-    full = staticmethod(np.full)
+    full: Any = staticmethod(np.full)
     choose = staticmethod(kernels.choose)
     choose_adjoint = staticmethod(kernels.choose_adjoint)
     add = staticmethod(kernels.add)
@@ -25,7 +25,7 @@ class Compiled:
     recentre = staticmethod(kernels.recentre)
     product = staticmethod(np.matmul)
     survey = staticmethod(kernels.survey)
-    zeros = staticmethod(np.zeros)
+    zeros: Any = staticmethod(np.zeros)
 
     def array(self, values: Any) -> Array:
         """A contiguous float64 array, cut off from autograd."""
@@ -49,7 +49,7 @@ class Batched:
 
     def array(self, values: Any) -> Array:
         if not isinstance(values, torch.Tensor):
-            values = torch.from_numpy(np.require(values, np.float64, "CW"))
+            values = torch.from_numpy(np.require(values, np.float64, ["C", "W"]))
         return values.detach().to(self.device, torch.float64).contiguous()
 
     def full(self, shape: tuple[int, ...], value: float) -> Array:
@@ -59,7 +59,7 @@ class Batched:
         return self.full(shape, 0.0)
 
     def product(self, left: Array, right: Array) -> Array:
-        """A large product of two stacks of matrices. NumPy's memory comes in huge pages, which fault far less."""
+        """A large product of stacks of matrices, in NumPy's memory, whose huge pages fault far less."""
         if not left.is_cpu:
             return left @ right
         shape = (*np.broadcast_shapes(left.shape[:-2], right.shape[:-2]), left.shape[-2], right.shape[-1])

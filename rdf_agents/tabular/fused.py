@@ -13,6 +13,9 @@ from numba.extending import overload_attribute, overload_method, register_jitabl
 
 from rdf_agents.tabular import kernels
 
+# Numba would otherwise insist that an overload and its implementation have the same annotations.
+LENIENT: dict[str, Any] = {"strict": False}
+
 
 class Fused(NamedTuple):
     """The transitions (B, S * A, S) of a ``Dense`` operator."""
@@ -41,10 +44,10 @@ def _method(function: Callable[..., Any]) -> None:
     def implementation(self: Any, *arguments: Any) -> Callable[..., Any] | None:
         return function if self.instance_class is Fused else None
 
-    overload_method(types.NamedUniTuple, function.__name__, strict=False)(implementation)
+    overload_method(types.NamedUniTuple, function.__name__, **LENIENT)(implementation)
 
 
-@overload_attribute(types.NamedUniTuple, "backend", strict=False)
+@overload_attribute(types.NamedUniTuple, "backend", **LENIENT)
 def _backend(self: Any) -> Callable[..., Any] | None:
     return (lambda self: kernels) if self.instance_class is Fused else None
 

@@ -25,7 +25,7 @@ class LowRank(NamedTuple):
 
 
 class SomeRows(NamedTuple):
-    """The ``rows`` (M, S) of the ``pairs`` (M,), each ``state * actions + action``, that a mask leaves in use."""
+    """The ``rows`` (M, S) of the ``pairs`` (M,) that a mask allows, each ``state * actions + action``."""
 
     rows: Any
     pairs: np.ndarray

@@ -21,14 +21,16 @@ MAX_COMPILED_STATES = 128
 compiled = compiler(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
-@intrinsic
-def scratch(_: Any) -> Any:
-    """MAX_COMPILED_STATES numbers on the stack. They overlap no array, so short loops need no test of that."""
+def _scratch(_: Any) -> Any:
+    """MAX_COMPILED_STATES numbers on the stack, which short loops need not test for overlap."""
 
     def allocate(context: Any, builder: Any, *_: Any) -> Any:
         return cgutils.alloca_once(builder, context.get_value_type(types.float64), MAX_COMPILED_STATES)
 
     return types.CPointer(types.float64)(), allocate
+
+
+scratch: Any = intrinsic(_scratch)
 
 
 @compiled
@@ -222,7 +224,7 @@ def lu_solve(lu: np.ndarray, right: np.ndarray, transpose: bool) -> np.ndarray:
                     known += lu[n, s, t] * x[n, t]
                 x[n, s] -= known
         for back in range(size):
-            s = size - one - back
+            s = size - one - back  # type: ignore[assignment]
             if transpose:
                 known = x[n, s]
                 for t in range(s):

@@ -127,7 +127,7 @@ class Dense(Operator):
 
 
 class Listed(Operator):
-    """Dense rows (B, M, S) for M of the pairs. The others lead nowhere, so they must be masked or terminal."""
+    """Dense rows (B, M, S) for M of the pairs. The others lead nowhere, and must be masked."""
 
     def __init__(self, backend: Backend, rows: Array, pairs: np.ndarray, actions: int) -> None:
         *stack, count, states = rows.shape

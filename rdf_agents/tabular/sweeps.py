@@ -95,7 +95,7 @@ def _sweep(
     values: np.ndarray,
     result: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Back up ``values`` (S, N) into ``result``, which may be the same. Gives the range (N,) of the change."""
+    """Back up ``values`` (S, N) into ``result``, or in place. Gives the range (N,) of the change."""
     states, actions, size = rewards.shape[0], rewards.shape[1], np.uint64(rewards.shape[2])
     q, best, low, high = scratch(), scratch(), scratch(), scratch()
     for n in range(size):

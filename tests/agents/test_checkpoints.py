@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import zipfile
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
@@ -13,6 +14,10 @@ from stable_baselines3 import PPO
 from rdf_agents import MLE, RDF
 from rdf_agents.agents import checkpoint
 from rdf_gym import collect
+
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+FORMAT_1 = json.loads((FIXTURES / "format-1-expected.json").read_text())
 
 
 class Trap:
@@ -40,6 +45,14 @@ def rewrite(path, **members):
 def manifest(path):
     with zipfile.ZipFile(path) as archive:
         return json.loads(archive.read(checkpoint.MANIFEST))
+
+
+@pytest.mark.parametrize("name", FORMAT_1)
+def test_files_of_format_1_give_the_actions_that_they_gave(name):
+    agent, expected = RDF.load(FIXTURES / f"format-1-{name}"), FORMAT_1[name]
+    assert agent.plan(0.85).predict(expected["observations"])[0].tolist() == expected["actions"]
+    assert agent.model.theta.abs().sum().item() == pytest.approx(expected["sum"])
+    assert [candidate.j_avg for candidate in agent.tradeoff] == expected["tradeoff"]
 
 
 def test_round_trip_without_pickle_or_an_environment(cancer_agent, monkeypatch):

@@ -58,7 +58,7 @@ class Estimator(ABC):
     def diagnose(
         self, used: np.ndarray, usual: np.ndarray, mean_weight: float, unsupported: float
     ) -> Diagnostics:
-        """:param used: (N,), how much each step counts for the policy; ``usual`` is the same for the behaviour."""
+        """``used`` and ``usual`` (N,) say how much each step counts for the policy and the baseline."""
         samples, episode = self.part.samples, self.part.episode
         of_patient = np.bincount(self.part.patient, used)
         admitted = samples.bases[samples.step == 0]

@@ -68,7 +68,7 @@ class Fitted(Estimator):
         return self._values(np.moveaxis(self.bases, -1, 0), self.policy) @ self.start
 
     def contrast(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> Contrast:
-        """The bias grows with the gain, so a clear gain takes a longer trace. ``returns`` then uses it too."""
+        """The bias grows with the gain, so a clear gain takes a longer trace. ``returns`` keeps it."""
         found: list[Contrast] = []
         for trace in self.traces:
             self._trace(trace)
@@ -85,8 +85,8 @@ class Fitted(Estimator):
         policies = plan.policy.numpy(force=True)[:, mass > 0][..., self.seen_as, :]
         weights, mass = weights[mass > 0], mass[mass > 0]
         value, influence, flow, errors = self._linearise(policies[-1], self.trust, weights, mass)
-        baseline = (policies[0], self.trust) if len(policies) > 1 else (self.policy[None], 0 * self.trust)
-        base_value, base_influence, base_flow, _ = self._linearise(*baseline, weights, mass)
+        base, trust = (policies[0], self.trust) if len(policies) > 1 else (self.policy[None], 0 * self.trust)
+        base_value, base_influence, base_flow, _ = self._linearise(base, trust, weights, mass)
 
         patients = self.part.patients
         by_patient = np.bincount(self.part.patient, influence - base_influence)
@@ -157,7 +157,7 @@ class Fitted(Estimator):
         self.bases[-2] = self.part.samples.bases.mean(0)
 
     def _surprises(self, trace: float) -> np.ndarray:
-        """How much better (N, K) than the frequencies predict each episode went on, against others in its state."""
+        """How much better (N, K) than predicted each episode went on, less the mean of its state."""
         values = self._values(np.moveaxis(self.bases, -1, 0), self.policy).T
         targets = self.paid + self.gamma * values[self.successor]
         errors = targets - group_means(self.pair, targets, self.tried.size)[self.pair]
