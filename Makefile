@@ -19,4 +19,6 @@ lint: $(INSTALLED)
 $(INSTALLED): pyproject.toml setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@# Only its tables are read, and its dependency, the retired gym, prints a notice on every import.
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps icu-sepsis
 	touch $@

@@ -18,8 +18,8 @@ def record_progress(agent: Any, trainer: Trainer) -> None:
     if not (trainer.begun and agent.logger.output_formats):
         return
     best, record = trainer.choice(), agent.logger.record
-    record("train/j_avg", best.j_avg)
-    record("train/j_learning", best.j_learning)
+    record("return/j_avg", best.j_avg)
+    record("return/j_learning", best.j_learning)
     record("train/prediction_error", agent.model.error(trainer.data))
     if agent.decision_focused:
         record("train/temperature", trainer.temperature)
@@ -65,11 +65,11 @@ def record_summary(agent: Any, trainer: Trainer) -> None:
         name: value if isinstance(value, int | float) else str(value)
         for name, value in hyperparameters.items()
     }
-    metrics = {"train/j_avg": best.j_avg, "train/j_learning": best.j_learning}
+    metrics = {"return/j_avg": best.j_avg, "return/j_learning": best.j_learning}
     agent.logger.record("hparams", HParam(plain, metrics), exclude=TEXT)
     curves = {"MLE": trainer.archive.fitted.returns, type(agent).__name__: best.returns}
     figure = returns_figure(trainer.weights[1:], curves, agent.task.reward_names, agent.preference)
-    agent.logger.record("train/return_by_preference", Figure(figure, close=False), exclude=TEXT)
+    agent.logger.record("return/by_preference", Figure(figure, close=False), exclude=TEXT)
 
 
 def warn_of_idle_callbacks(callback: Any, updates: int) -> None:

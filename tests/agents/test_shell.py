@@ -107,10 +107,11 @@ def test_a_seed_fixes_the_result_and_leaves_global_streams_alone(model, name, tm
 def test_tensorboard_gets_scalars_hyperparameters_and_the_figure(synthetic, tmp_path):
     RDF("low-rank", synthetic, tensorboard_log=tmp_path, seed=0).learn(40)
     events = EventAccumulator(str(tmp_path / "RDF_1")).Reload()
-    names = ("j_avg", "j_learning", "multiplier", "constraint_slack", "temperature", "prediction_error")
+    names = ("multiplier", "constraint_slack", "temperature", "prediction_error")
     assert {f"train/{name}" for name in names} <= set(events.Tags()["scalars"])
-    assert {event.step for event in events.Scalars("train/j_avg")} == {10, 20, 30, 40}
-    assert events.Tags()["images"] == ["train/return_by_preference"]
+    for name in ("return/j_avg", "return/j_learning"):
+        assert {event.step for event in events.Scalars(name)} == {10, 20, 30, 40}
+    assert events.Tags()["images"] == ["return/by_preference"]
     assert events.PluginTagToContent("hparams")
 
 
