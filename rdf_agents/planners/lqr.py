@@ -11,6 +11,7 @@ from rdf_agents.models import LinearModel
 from rdf_agents.planners import riccati
 from rdf_agents.planners.base import Planner
 from rdf_agents.tabular import ConvergenceError
+from rdf_agents.tabular.backends import by_lu
 from rdf_agents.task import ContinuousTask
 from rdf_agents.task.plan import DiscretePlan, Plan, TablePlan
 from rdf_gym.checks import check_count
@@ -124,7 +125,7 @@ class Feedback(Plan):
             prior = 8 / np.maximum(self.high - self.low, 1e-12) ** 2
             cost = cost + forms.new_tensor(np.diag(prior))
             pull = pull + forms.new_tensor(np.outer(prior * (self.low + self.high) / 2, np.eye(known)[0]))
-        self.mean = _Rule(task, torch.linalg.solve(cost, pull))
+        self.mean = _Rule(task, by_lu(torch.linalg.solve, cost, pull))
         self.precision = Schedule(task, 2 * cost.detach().flatten(3))
 
     def act(self, observations: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:

@@ -7,6 +7,8 @@ With ``y = (1, x, u)`` the dynamics are ``x' = coefficients @ y``. Rewards are q
 import torch
 from torch import Tensor
 
+from rdf_agents.tabular.backends import by_lu
+
 
 def q_forms(coefficients: Tensor, rewards: Tensor, gamma: float) -> Tensor:
     """The optimal Q-functions (C, W, T, Y, Y), by the Riccati recursion, for unbounded actions.
@@ -22,7 +24,8 @@ def q_forms(coefficients: Tensor, rewards: Tensor, gamma: float) -> Tensor:
         if forms:
             later = forms[-1]
             cross = later[..., known:, :known]
-            value = later[..., :known, :known] + cross.mT @ torch.linalg.solve(curvature(later, known), cross)
+            gain = by_lu(torch.linalg.solve, curvature(later, known), cross)
+            value = later[..., :known, :known] + cross.mT @ gain
             form = form + gamma * step.mT @ ((value + value.mT) / 2) @ step
         forms.append(form)
     return torch.stack(forms[::-1], 2)

@@ -1,5 +1,6 @@
 """The two kinds of array that the solver runs on: NumPy with compiled loops, and torch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -114,6 +115,22 @@ class Batched:
 
 Backend = Compiled | Batched
 COMPILED = Compiled()
+
+
+def by_lu(routine: Callable[..., Any], matrices: Array, *others: Array) -> Any:
+    """A routine of ``linalg`` that factorises a stack of matrices, whose other arguments are stacked alike.
+
+    After ``set_num_threads``, torch's CPU factors for a stack of large ones are wrong, with no error
+    (pytorch/pytorch#142815). One at a time they are right.
+    """
+    if not (torch.is_tensor(matrices) and matrices.is_cpu and matrices.ndim > 2 and matrices.shape[-1] > 32):
+        return routine(matrices, *others)
+    results = [by_lu(routine, *each) for each in zip(matrices, *others, strict=True)]
+    return (
+        torch.stack(results)
+        if torch.is_tensor(results[0])
+        else tuple(map(torch.stack, zip(*results, strict=True)))
+    )
 
 
 def to_numpy(array: Array) -> np.ndarray:

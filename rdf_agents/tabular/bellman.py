@@ -72,7 +72,7 @@ def optimise(
     enough = threshold(problems.accuracy, scale)
     # A loose solve could make an undiscounted policy one that never ends.
     looseness = 0.1 if problems.gamma < 1 else 0.0
-    iteration, span = 0, math.inf
+    iteration, span, least, system = 0, math.inf, 0.0, None
     while True:
         iteration += 1
         expected = operator.expect(values)
@@ -95,7 +95,10 @@ def optimise(
                 return q_values + shift, values, policy, span / 2, iteration, True
             sweeping = span < 0.6 * previous
         else:
-            system = policy_system(operator, problems, policy)
+            # After so good a step a soft policy has hardly moved, and the last one's system will do.
+            if system is None or not (temperature > 0 and looseness > 0 and worst < least / 100):
+                system = policy_system(operator, problems, policy)
+            least = min(least, worst) if least else worst
             step = operator.solve(system, change, backend.add(enough / 2, residual, looseness), False)
             values = backend.add(values, step, 1.0)
             looseness *= 0.9

@@ -67,12 +67,14 @@ def solve(
     if problems.gamma < 1:
         earlier = init.values if isinstance(init, Solution) else init
         first = inputs.first_values(operator.backend, problems, earlier, shape[:-1])
-        sweeping = operator.sweeps and problems.drift > 0
-        if isinstance(operator, Sparse) and len(masked) >= 4 and not temperature and max_iterations is None:
-            enough = bellman.threshold(problems.accuracy, problems.scale)
-            discounts = problems.gamma * problems.live[0]
-            first = sweeps.approach(operator.rows, masked, discounts, problems.drift, enough, first)
-        result = bellman.optimise(operator, problems, masked, temperature, first, sweeping, limit)
+        head_start = not temperature and max_iterations is None
+        if head_start and init is None and sweeps.worth_a_shortlist(operator):
+            first = sweeps.shortlist(operator, problems, masked, limit)
+        if head_start and isinstance(operator, Sparse) and len(masked) >= 4:
+            result = sweeps.optimise_in_blocks(operator, problems, masked, first, limit)
+        else:
+            sweeping = operator.sweeps and problems.drift > 0
+            result = bellman.optimise(operator, problems, masked, temperature, first, sweeping, limit)
     else:
         problems, result = optimise_undiscounted(operator, problems, masked, temperature, limit)
     *optimum, residual, iterations, settled = result

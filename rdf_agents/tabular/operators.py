@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from rdf_agents.tabular import kernels
-from rdf_agents.tabular.backends import COMPILED, Array, Backend, to_numpy
+from rdf_agents.tabular.backends import COMPILED, Array, Backend, by_lu, to_numpy
 from rdf_agents.tabular.fused import Fused
 from rdf_agents.tabular.linear import DirectSolver, PolicySystem
 
@@ -111,7 +111,7 @@ class Dense(Operator):
     def factorize(self, flow: Array) -> DirectSolver:
         system = self._mix_actions(-flow, self.rows).reshape(-1, self.states, self.states)
         system.diagonal(dim1=1, dim2=2).add_(1)
-        lu, pivots, _ = torch.linalg.lu_factor_ex(system)
+        lu, pivots, _ = by_lu(torch.linalg.lu_factor_ex, system)
         return lambda right, transpose: torch.linalg.lu_solve(
             lu, pivots, right[..., None], adjoint=transpose
         )[..., 0]
@@ -195,7 +195,7 @@ class Factored(Operator):
         # Woodbury: (I - U F)^-1 = I + U (I - F U)^-1 F.
         mixed, factors = self._mix_actions(flow, self.weights), self.factors[:, None]
         xp = self.backend.xp
-        inverse = xp.linalg.inv(xp.diag(self.backend.full((self.rank,), 1.0)) - factors @ mixed)
+        inverse = by_lu(xp.linalg.inv, xp.diag(self.backend.full((self.rank,), 1.0)) - factors @ mixed)
 
         def solve(right: Array, transpose: bool) -> Array:
             first, middle, last = (

@@ -1,7 +1,6 @@
-"""A head start for greedy sparse problems: value sweeps that serve all rewards in one pass over the matrix.
+"""Head starts for greedy problems with many rewards, which need not be exact.
 
 They only bring the values close. ``bellman.optimise`` checks them, and finishes what is left.
-Here the problem axis comes last, so that each transition is one run of vector instructions.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -10,45 +9,74 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import carray
 
-from rdf_agents.tabular.kernels import compiled, scratch
+from rdf_agents.tabular import bellman
+from rdf_agents.tabular.backends import Array, to_numpy
+from rdf_agents.tabular.bellman import Problems
+from rdf_agents.tabular.kernels import compiled
+from rdf_agents.tabular.lanes import WIDTH, aligned, fill, load, maximum, minimum, store
+from rdf_agents.tabular.operators import Dense, Listed, Operator, Sparse
 
 # Sweeps between two extrapolations are twice WINDOW. After ROUNDS of them, factorising is the better bet.
 WINDOW, ROUNDS = 8, 100
-# Problems go in blocks that keep their values in the cache, and each block can have a thread.
-BLOCK = 32
 THREADED_ENTRIES = 20_000
 
 
-def approach(
-    rows: Any,
-    rewards: np.ndarray,
-    discounts: np.ndarray,
-    drift: float,
-    enough: np.ndarray,
-    values: np.ndarray,
-) -> np.ndarray:
-    """Values (N, S) nearer to the optimum, with a residual below ``enough`` (N,) if sweeps can get there.
+def worth_a_shortlist(operator: Operator) -> bool:
+    """Whether this is one large table in the main memory, so that reading it is most of the work."""
+    return (
+        isinstance(operator, Dense) and not operator.fused and operator.models == 1 and operator.rows.is_cpu
+    )
 
-    :param rows: CSR (S * A, S).
-    :param rewards: (N, S, A).
-    :param discounts: (S,), 0 in terminal states.
-    """
 
-    def solve(part: slice) -> np.ndarray:
-        paid = np.ascontiguousarray(rewards[part].transpose(1, 2, 0))
+def shortlist(operator: Any, problems: Problems, rewards: Array, limit: int) -> Array:
+    """Values (N, S) nearer to the optimum: that among the actions which two backups leave in the running."""
+    backend, live = operator.backend, problems.live
+    first = live * rewards.amax(-1)
+    q_values, second, _ = backend.choose(operator.expect(first), rewards, live, problems.gamma, 0.0)
+    change = second - first
+    reach = change.amax(-1, keepdim=True) - change.amin(-1, keepdim=True)
+    kept = (q_values >= (q_values.amax(-1) - reach / 2)[..., None]).any(0)
+    pairs = np.flatnonzero(to_numpy(kept))
+    if 3 * len(pairs) > kept.numel():
+        return backend.recentre(second, change, problems.drift)[0]
+    listed = Listed(
+        backend, operator.rows[0].index_select(0, torch.as_tensor(pairs)), pairs, operator.actions
+    )
+    rewards = rewards.masked_fill(~kept, -np.inf)
+    return bellman.optimise(listed, problems, rewards, 0.0, second, problems.drift > 0, limit)[1]
+
+
+def optimise_in_blocks(
+    operator: Sparse, problems: Problems, rewards: np.ndarray, values: np.ndarray, limit: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, int, bool]:
+    """``bellman.optimise`` for WIDTH problems at a time, whose values fit the cache, on torch's threads."""
+    rows, enough = operator.rows, bellman.threshold(problems.accuracy, problems.scale)
+    optimum = np.empty(rewards.shape), np.empty(values.shape), np.empty(rewards.shape)
+
+    def solve(start: int) -> tuple[float, int, bool]:
+        part = slice(start, start + WIDTH)
+        block = Problems(problems.rewards[part], problems.scale[part], problems.live[part], *problems[3:])
+        paid, discounts = _across(rewards[part]), problems.gamma * problems.live[0]
         sweep = partial(_sweep, rows.indptr, rows.indices, rows.data, paid, discounts)
-        found, settled = _shifted_sweeps(sweep, values[part].T.copy(), drift, enough[part])
-        return (found if settled else _ordered_sweeps(sweep, found, discounts.max(), enough[part])).T
+        found, settled = _shifted_sweeps(sweep, _across(values[part]), problems.drift, _across(enough[part]))
+        if not settled:
+            found = _ordered_sweeps(sweep, found, discounts.max(), _across(enough[part]))
+        near = found.T[: len(block.scale)].copy()
+        result = bellman.optimise(operator, block, rewards[part], 0.0, near, problems.drift > 0, limit)
+        for whole, piece in zip(optimum, result, strict=False):
+            whole[part] = piece
+        return result[3:]
 
-    threads = torch.get_num_threads() if rows.nnz > THREADED_ENTRIES else 1
-    size = BLOCK if len(values) >= threads * BLOCK else BLOCK // 2
-    parts = [slice(first, first + size) for first in range(0, len(values), size)]
-    result = np.empty(values.shape)
-    with ThreadPoolExecutor(threads) as pool:
-        for part, found in zip(parts, pool.map(solve, parts), strict=True):
-            result[part] = found
+    with ThreadPoolExecutor(torch.get_num_threads() if rows.nnz > THREADED_ENTRIES else 1) as pool:
+        residuals, iterations, settled = zip(*pool.map(solve, range(0, len(values), WIDTH)), strict=True)
+    return *optimum, max(residuals), max(iterations), all(settled)
+
+
+def _across(array: np.ndarray) -> np.ndarray:
+    """Up to WIDTH problems (N, ...) as (..., WIDTH), with the last one repeated to fill the lanes."""
+    result = aligned((*array.shape[1:], WIDTH))
+    result[..., : len(array)], result[..., len(array) :] = np.moveaxis(array, 0, -1), array[-1][..., None]
     return result
 
 
@@ -58,13 +86,14 @@ def _shifted_sweeps(
     """Where the chain mixes fast, the error soon is a constant, and the midrange of the change reveals it."""
     if not drift:
         return values, False
-    spare, widest = np.empty(values.shape), np.inf
+    spare, widest = aligned(values.shape), np.inf
     while True:
         low, high = sweep(values, spare)
         values, spare, previous, widest = spare, values, widest, (high - low).max()
         settled = bool((high - low <= 2 * enough).all())
         if settled or not widest < 0.8 * previous:
-            return values + drift * (low + high) / 2, settled
+            values += drift * (low + high) / 2
+            return values, settled
 
 
 def _ordered_sweeps(sweep: Any, values: np.ndarray, gamma: float, enough: np.ndarray) -> np.ndarray:
@@ -94,42 +123,22 @@ def _sweep(
     discounts: np.ndarray,
     values: np.ndarray,
     result: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Back up ``values`` (S, N) into ``result``, or in place. Gives the range (N,) of the change."""
-    states, actions, size = rewards.shape[0], rewards.shape[1], np.uint64(rewards.shape[2])
-    q, best, low, high = scratch(), scratch(), scratch(), scratch()
-    for n in range(size):
-        low[n], high[n] = np.inf, -np.inf
-    for s in range(np.uint64(states)):
-        for a in range(np.uint64(actions)):
-            row = s * np.uint64(actions) + a
-            last, discount = indptr[row + np.uint64(1)] - 1, discounts[s]
-            # Four successors at a time, padded with zeros, so that the sum is stored a quarter as often.
-            for e0 in range(indptr[row], last + 1, 4):
-                e1, e2, e3 = min(e0 + 1, last), min(e0 + 2, last), min(e0 + 3, last)
-                t0, t1 = np.uint64(indices[e0]), np.uint64(indices[e1])
-                t2, t3 = np.uint64(indices[e2]), np.uint64(indices[e3])
-                p0, p1 = discount * data[e0], discount * data[e1] * (e1 > e0)
-                p2, p3 = discount * data[e2] * (e2 > e1), discount * data[e3] * (e3 > e2)
-                if e0 == indptr[row]:
-                    for n in range(size):
-                        q[n] = (
-                            rewards[s, a, n]
-                            + p0 * values[t0, n]
-                            + p1 * values[t1, n]
-                            + p2 * values[t2, n]
-                            + p3 * values[t3, n]
-                        )
-                else:
-                    for n in range(size):
-                        q[n] += (
-                            p0 * values[t0, n] + p1 * values[t1, n] + p2 * values[t2, n] + p3 * values[t3, n]
-                        )
-            for n in range(size):
-                best[n] = q[n] if a == 0 or q[n] > best[n] else best[n]
-        for n in range(size):
-            change = best[n] - values[s, n]
-            low[n], high[n] = change if change < low[n] else low[n], change if change > high[n] else high[n]
-        for n in range(size):
-            result[s, n] = best[n]
-    return carray(low, rewards.shape[2]).copy(), carray(high, rewards.shape[2]).copy()
+) -> np.ndarray:
+    """Back up ``values`` (S, WIDTH) into ``result``, or in place. Gives the change's range (2, WIDTH)."""
+    # Unsigned indices need no wraparound test.
+    states, actions, one = np.uint64(rewards.shape[0]), np.uint64(rewards.shape[1]), np.uint64(1)
+    low, high = fill(np.inf), fill(-np.inf)
+    for state in range(states):
+        best = fill(-np.inf)
+        for row in range(state * actions, (state + one) * actions):
+            expected = fill(0.0)
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + one])):
+                expected = expected + data[entry] * load(values, indices[entry])
+            best = maximum(best, load(rewards, row) + discounts[state] * expected)
+        change = best - load(values, state)
+        low, high = minimum(low, change), maximum(high, change)
+        store(result, state, best)
+    extremes = np.empty((2, WIDTH))
+    store(extremes, 0, low)
+    store(extremes, 1, high)
+    return extremes

@@ -55,12 +55,13 @@ class Adam:
         return (self.square.sum(-1, keepdim=True) / (1 - 0.99**self.steps)).sqrt_()
 
     def ascend(self, parameters: Tensor, gradient: Tensor, learning_rate: float) -> Tensor:
-        """New parameters, a step up the gradient."""
+        """New parameters, a step up the gradient. They take its memory, since large tables fault slowly."""
         self.steps += 1
         self.mean.lerp_(gradient, 0.1)
-        self.square.lerp_(gradient.square(), 0.01)
+        self.square.lerp_(gradient.square_(), 0.01)
         size = learning_rate * (1 - 0.99**self.steps) ** 0.5 / (1 - 0.9**self.steps)
-        return parameters.addcdiv(self.mean, self.square.sqrt().add_(1e-12), value=size)
+        root = torch.sqrt(self.square, out=gradient).add_(1e-12)
+        return torch.addcdiv(parameters, self.mean, root, value=size, out=gradient)
 
     def descend(self, parameters: Tensor, loss: Callable[[Tensor], Tensor], learning_rate: float) -> Tensor:
         """New parameters, a step down ``loss``."""

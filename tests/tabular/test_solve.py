@@ -76,7 +76,7 @@ def test_low_rank_and_stacked_models_match_separate_dense_solves(states):
 @pytest.mark.parametrize("mixing", ["fast", "slow"])
 @pytest.mark.parametrize("terminal", [None, np.arange(60) % 20 == 0])
 def test_many_sparse_rewards_match_the_dense_solver(mixing, terminal):
-    transitions, rewards = problem(60, 3, rewards=40)
+    transitions, rewards = problem(60, 3, rewards=21)
     distance = np.abs(np.arange(60)[:, None, None] - np.arange(60))
     transitions = (transitions + 1e-3) * (distance <= (60 if mixing == "fast" else 1))
     transitions /= transitions.sum(-1, keepdims=True)
@@ -86,6 +86,31 @@ def test_many_sparse_rewards_match_the_dense_solver(mixing, terminal):
     )
     np.testing.assert_allclose(found.q_values, expected.q_values, atol=2e-6)
     assert found.iterations <= 2
+
+
+@pytest.mark.parametrize("width", [2, 140])
+@pytest.mark.parametrize("terminal", [None, np.arange(140) % 20 == 0])
+def test_a_shortlist_of_actions_does_not_change_the_optimum(width, terminal):
+    transitions, rewards = problem(140, 30, rewards=2)
+    transitions = (transitions + 1e-3) * (np.abs(np.arange(140)[:, None, None] - np.arange(140)) < width)
+    transitions /= transitions.sum(-1, keepdims=True)
+    options = {"terminal": terminal, "action_mask": np.arange(4200).reshape(140, 30) % 7 > 0}
+    found, expected = (
+        tabular.solve(FORMS[form](transitions), rewards, 0.99, **options) for form in ("dense", "sparse")
+    )
+    np.testing.assert_allclose(found.q_values, expected.q_values, atol=2e-6)
+
+
+def test_large_factorisations_are_right_on_several_threads():
+    ring, threads = np.roll(np.eye(200), 1, axis=1)[:, None], torch.get_num_threads()
+    rewards = np.eye(200)[:4, :, None]
+    torch.set_num_threads(2)
+    try:
+        values = tabular.evaluate(ring, rewards, np.ones((200, 1)), 0.99)
+    finally:
+        torch.set_num_threads(threads)
+    steps = (np.arange(4)[:, None] - np.arange(200)) % 200
+    np.testing.assert_allclose(values, 0.99**steps / (1 - 0.99**200), atol=1e-6)
 
 
 def test_slowly_mixing_sparse_ring_has_its_closed_form():
