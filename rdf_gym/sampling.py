@@ -12,11 +12,15 @@ class RowSampler:
     """
 
     def __init__(self, rows: Any) -> None:
+        # Tables often repeat rows. Sharing their slots keeps them in the cache.
+        marks = rows @ np.random.default_rng(0).random((rows.shape[1], 2))
+        _, distinct, shared = np.unique(marks.view(np.complex128).ravel(), True, True)
+        rows = rows[distinct]
         widths = np.diff(rows.indptr)
         owners = np.repeat(np.arange(len(widths)), widths)
         cuts, aliases = _pair_up(rows.data * widths[owners], owners, rows.indptr)
         # The margin keeps a rounded draw inside the row.
-        self._firsts, self._widths = rows.indptr[:-1].astype(np.float64), widths * (1 - 1e-8)
+        self._firsts, self._widths = rows.indptr[shared].astype(np.float64), widths[shared] * (1 - 1e-8)
         self._cuts = np.arange(len(cuts)) + cuts
         self._outcomes = np.stack([rows.indices, rows.indices[aliases]], axis=1).astype(np.int64).ravel()
 

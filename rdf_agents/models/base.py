@@ -51,6 +51,11 @@ class Model(nn.Module, ABC):
     def table(self) -> "pd.DataFrame":
         """The model as a labelled table."""
 
+    def add_loss_gradient(self, total: Tensor, thetas: Tensor, data: Any, factor: float) -> None:
+        """Add ``factor`` times the gradient of ``loss`` to ``total`` (C, P)."""
+        leaf = thetas.detach().requires_grad_()
+        total.add_(torch.autograd.grad(self.loss(leaf, data).sum(), leaf)[0], alpha=factor)
+
     def error(self, data: Any) -> float:
         """How badly the model predicts the data."""
         return self.loss(self.current(), data).item()

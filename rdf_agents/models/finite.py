@@ -97,7 +97,7 @@ class TabularModel(FiniteModel):
         if not self.listed:
             self.pairs = np.arange(states * actions)
         super().__init__(task, len(self.pairs) * states)
-        self._shares: tuple[Counts, Tensor] | None = None
+        self._shares: tuple[Counts, Tensor, Tensor] | None = None
         self.max_norm = None if max_norm is None else check_number("max_norm", max_norm)
         if self.max_norm is not None:
             self.restart_noise = min(1.0, self.max_norm / len(self.theta) ** 0.5)
@@ -109,9 +109,14 @@ class TabularModel(FiniteModel):
         return thetas.view(-1, self.states, self.actions, self.states).softmax(-1)
 
     def loss(self, thetas: Tensor, data: Counts) -> Tensor:
-        if self._shares is None or self._shares[0] is not data:
-            self._shares = data, self.tensor(-self._counts(data).ravel() / data.count.sum())
-        return thetas.view(-1, self.states).log_softmax(1).view(thetas.shape) @ self._shares[1]
+        return -(thetas.view(-1, self.states).log_softmax(1).view(thetas.shape) @ self._shares_of(data)[0])
+
+    def add_loss_gradient(self, total: Tensor, thetas: Tensor, data: Counts, factor: float) -> None:
+        """The predicted shares less the counted ones. Autograd would make three more copies of the table."""
+        shares, row_shares = self._shares_of(data)
+        rows = total.view(len(total), -1, self.states)
+        rows.addcmul_(thetas.view_as(rows).softmax(-1), row_shares, value=factor)
+        total.sub_(shares, alpha=factor)
 
     def fit(self, data: Counts, rng: np.random.Generator) -> None:
         logits = np.log(self._counts(data) + max(data.pseudocount, 1e-12))
@@ -127,6 +132,13 @@ class TabularModel(FiniteModel):
         if self.max_norm is None:
             return thetas
         return thetas.renorm(2, 0, self.max_norm)
+
+    def _shares_of(self, data: Counts) -> tuple[Tensor, Tensor]:
+        """The share of the data in each entry (P,), and in each row (M, 1)."""
+        if self._shares is None or self._shares[0] is not data:
+            shares = self.tensor(self._counts(data) / data.count.sum())
+            self._shares = data, shares.flatten(), shares.sum(1, keepdim=True)
+        return self._shares[1:]
 
     def _counts(self, data: Counts) -> np.ndarray:
         """The counts (M, S) of the model's rows."""

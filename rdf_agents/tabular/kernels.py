@@ -1,13 +1,10 @@
 """Compiled inner loops, for problems where the cost of calling torch exceeds the arithmetic."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from rdf_agents.tabular.lanes import WIDTH, fill, load, store
 from rdf_gym.compiling import compiler
 
 # An action this many temperatures below the best has no weight in float64.
@@ -21,16 +18,16 @@ MAX_COMPILED_STATES = 128
 compiled = compiler(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
-def _scratch(_: Any) -> Any:
-    """MAX_COMPILED_STATES numbers on the stack, which short loops need not test for overlap."""
-
-    def allocate(context: Any, builder: Any, *_: Any) -> Any:
-        return cgutils.alloca_once(builder, context.get_value_type(types.float64), MAX_COMPILED_STATES)
-
-    return types.CPointer(types.float64)(), allocate
-
-
-scratch: Any = intrinsic(_scratch)
+@compiled
+def _exponentiate(exponents: np.ndarray) -> None:
+    """``exp`` in place of numbers (M,) up to 0, within 1e-13. Unlike a call of the C library, it vectorises."""
+    for index in range(len(exponents)):
+        small, weight = exponents[index] / 256, 1.0
+        for order in range(10, 0, -1):
+            weight = 1 + weight * (small * (1 / order))
+        for _ in range(8):
+            weight *= weight
+        exponents[index] = weight if exponents[index] > NEGLIGIBLE else 0.0
 
 
 @compiled
@@ -48,15 +45,16 @@ def choose(
                 q[n, s, a] = value = rewards[n, s, a] + gamma * live[n, s] * q[n, s, a]
                 values[n, s] = value if value > values[n, s] else values[n, s]
         totals[:] = 0.0
+        if temperature > 0:
+            for a in range(actions):
+                for s in range(states):
+                    policy[n, s, a] = (q[n, s, a] - values[n, s]) * sharpness
+            _exponentiate(policy[n].reshape(-1))
         for a in range(actions):
             for s in range(states):
-                if temperature > 0:
-                    exponent = (q[n, s, a] - values[n, s]) * sharpness
-                    weight = math.exp(exponent) if exponent > NEGLIGIBLE else 0.0
-                else:
-                    weight = (q[n, s, a] == values[n, s]) * (1.0 - totals[s])
-                policy[n, s, a] = weight
-                totals[s] += weight
+                if temperature == 0:
+                    policy[n, s, a] = (q[n, s, a] == values[n, s]) * (1.0 - totals[s])
+                totals[s] += policy[n, s, a]
         if temperature > 0:
             for s in range(states):
                 values[n, s] += temperature * math.log(totals[s])
@@ -160,30 +158,48 @@ def are_distributions(entries: np.ndarray, width: int, tolerance: float) -> bool
 
 
 @compiled
-def lu_factor(rows: np.ndarray, flow: np.ndarray) -> np.ndarray:
-    """LU factors (N, S, S) of ``I - P_flow``, from transitions (B, S * A, S) and a flow (N, S, A).
+def aligned(size: int) -> np.ndarray:
+    """Room for ``size`` numbers that starts on a cache line, so that no lanes straddle two."""
+    room = np.empty(size + WIDTH)
+    start = -np.int64(room.ctypes.data) // 8 % WIDTH
+    return room[start : start + size]
 
-    The matrix is diagonally dominant, so it needs no pivoting. The diagonal holds reciprocals.
+
+@compiled
+def _pad(rows: np.ndarray, wider: np.ndarray) -> None:
+    for row in range(len(rows)):
+        store(wider, (row + 1) * wider.shape[1] // WIDTH - 1, fill(0.0))
+        for column in range(np.uint64(rows.shape[1])):
+            wider[row, column] = rows[row, column]
+
+
+@compiled
+def lu_factor(rows: np.ndarray, flow: np.ndarray) -> np.ndarray:
+    """LU factors of ``I - P_flow``, from transitions (B, S * A, S) and a flow (N, S, A).
+
+    The matrix is diagonally dominant, so it needs no pivoting. The factors are (N, S, S), with rows
+    padded to whole lanes, and their diagonal holds reciprocals.
     """
     problems, states, actions = flow.shape
-    size, one, four = (
-        np.uint64(states),
-        np.uint64(1),
-        np.uint64(4),
-    )  # Unsigned indices need no wraparound test.
-    factors, (u0, u1, u2, u3) = (
-        np.zeros((problems, states, states)),
-        (scratch(), scratch(), scratch(), scratch()),
-    )
+    # Unsigned indices need no wraparound test.
+    size, one, four, width = np.uint64(states), np.uint64(1), np.uint64(4), np.uint64(WIDTH)
+    tiles = (size + width - one) // width
+    padded = -(-states // WIDTH) * WIDTH
+    factors = aligned(problems * states * padded).reshape(problems, states, padded)
+    model = aligned(states * actions * padded).reshape(states * actions, padded)
     for n in range(problems):
-        lu, model = factors[n], rows[n // (problems // len(rows))]
-        for a in range(np.uint64(actions)):
-            for s in range(size):
-                weight, pair = flow[n, s, a], s * np.uint64(actions) + a
-                if weight != 0:
-                    for t in range(size):
-                        lu[s, t] -= weight * model[pair, t]
-        # Four pivots at a time, so that the rows below are loaded and stored a quarter as often.
+        if n % (problems // len(rows)) == 0:
+            _pad(rows[n // (problems // len(rows))], model)
+        lu = factors[n]
+        for s in range(size):
+            for tile in range(tiles):
+                total = fill(0.0)
+                for a in range(np.uint64(actions)):
+                    total = total - flow[n, s, a] * load(model, (s * np.uint64(actions) + a) * tiles + tile)
+                store(lu, s * tiles + tile, total)
+    # Four pivots at a time, so that the rows below are loaded and stored a quarter as often.
+    for n in range(problems):
+        lu = factors[n]
         for block in range((size + four - one) // four):
             k0, end = block * four, min(block * four + four, size)
             for k in range(k0, end):
@@ -192,18 +208,18 @@ def lu_factor(rows: np.ndarray, flow: np.ndarray) -> np.ndarray:
                     lu[s, k] = f0 = lu[s, k] * pivot
                     for t in range(k + one, size):
                         lu[s, t] -= f0 * lu[k, t]
-            if end == size:
-                break
             k1, k2, k3 = k0 + one, k0 + one + one, end - one
-            for t in range(k0, size):
-                u0[t], u1[t], u2[t], u3[t] = lu[k0, t], lu[k1, t], lu[k2, t], lu[k3, t]
             for s in range(end, size):
-                lu[s, k0] = f0 = lu[s, k0] * u0[k0]
-                lu[s, k1] = f1 = (lu[s, k1] - f0 * u0[k1]) * u1[k1]
-                lu[s, k2] = f2 = (lu[s, k2] - f0 * u0[k2] - f1 * u1[k2]) * u2[k2]
-                lu[s, k3] = f3 = (lu[s, k3] - f0 * u0[k3] - f1 * u1[k3] - f2 * u2[k3]) * u3[k3]
-                for t in range(end, size):
-                    lu[s, t] -= f0 * u0[t] + f1 * u1[t] + f2 * u2[t] + f3 * u3[t]
+                f0 = lu[s, k0] * lu[k0, k0]
+                f1 = (lu[s, k1] - f0 * lu[k0, k1]) * lu[k1, k1]
+                f2 = (lu[s, k2] - f0 * lu[k0, k2] - f1 * lu[k1, k2]) * lu[k2, k2]
+                f3 = (lu[s, k3] - f0 * lu[k0, k3] - f1 * lu[k1, k3] - f2 * lu[k2, k3]) * lu[k3, k3]
+                for tile in range(end // width, tiles):
+                    first = f0 * load(lu, k0 * tiles + tile) + f1 * load(lu, k1 * tiles + tile)
+                    second = f2 * load(lu, k2 * tiles + tile) + f3 * load(lu, k3 * tiles + tile)
+                    store(lu, s * tiles + tile, load(lu, s * tiles + tile) - first - second)
+                # The first tile may reach back over these four columns, but no further.
+                lu[s, k0], lu[s, k1], lu[s, k2], lu[s, k3] = f0, f1, f2, f3
     return factors
 
 
@@ -212,8 +228,9 @@ def lu_solve(lu: np.ndarray, right: np.ndarray, transpose: bool) -> np.ndarray:
     """The solutions (N, S) of the factored systems, or of their transposes."""
     x = right.copy()
     size, one = np.uint64(x.shape[1]), np.uint64(1)
-    for n in range(len(x)):
-        for s in range(size):
+    # Each step waits for the last of its own problem, so the problems take turns.
+    for s in range(size):
+        for n in range(len(x)):
             if transpose:
                 x[n, s] = known = x[n, s] * lu[n, s, s]
                 for t in range(s + one, size):
@@ -223,8 +240,9 @@ def lu_solve(lu: np.ndarray, right: np.ndarray, transpose: bool) -> np.ndarray:
                 for t in range(s):
                     known += lu[n, s, t] * x[n, t]
                 x[n, s] -= known
-        for back in range(size):
-            s = size - one - back  # type: ignore[assignment]
+    for back in range(size):
+        s = size - one - back  # type: ignore[assignment]
+        for n in range(len(x)):
             if transpose:
                 known = x[n, s]
                 for t in range(s):

@@ -7,8 +7,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-import torch
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
@@ -23,11 +21,6 @@ class Lanes(types.Type):
 
 LANES = Lanes("lanes")
 register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
-
-
-def aligned(shape: tuple[int, ...]) -> np.ndarray:
-    """An empty array in which no row straddles two cache lines. Torch aligns to them; NumPy does not."""
-    return torch.empty(shape, dtype=torch.float64, device="cpu").numpy()
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -13,8 +13,8 @@ import torch
 from rdf_agents.tabular import bellman
 from rdf_agents.tabular.backends import Array, to_numpy
 from rdf_agents.tabular.bellman import Problems
-from rdf_agents.tabular.kernels import compiled
-from rdf_agents.tabular.lanes import WIDTH, aligned, fill, load, maximum, minimum, store
+from rdf_agents.tabular.kernels import aligned, compiled
+from rdf_agents.tabular.lanes import WIDTH, fill, load, maximum, minimum, store
 from rdf_agents.tabular.operators import Dense, Listed, Operator, Sparse
 
 # Sweeps between two extrapolations are twice WINDOW. After ROUNDS of them, factorising is the better bet.
@@ -75,7 +75,7 @@ def optimise_in_blocks(
 
 def _across(array: np.ndarray) -> np.ndarray:
     """Up to WIDTH problems (N, ...) as (..., WIDTH), with the last one repeated to fill the lanes."""
-    result = aligned((*array.shape[1:], WIDTH))
+    result = aligned(array[0].size * WIDTH).reshape(*array.shape[1:], WIDTH)
     result[..., : len(array)], result[..., len(array) :] = np.moveaxis(array, 0, -1), array[-1][..., None]
     return result
 
@@ -86,7 +86,7 @@ def _shifted_sweeps(
     """Where the chain mixes fast, the error soon is a constant, and the midrange of the change reveals it."""
     if not drift:
         return values, False
-    spare, widest = aligned(values.shape), np.inf
+    spare, widest = aligned(values.size).reshape(values.shape), np.inf
     while True:
         low, high = sweep(values, spare)
         values, spare, previous, widest = spare, values, widest, (high - low).max()

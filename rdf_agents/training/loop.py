@@ -148,22 +148,23 @@ class Trainer:
         chosen, mass = self._sample() if robust else (np.zeros(1, int), np.ones(1))
         weights = self.weights[chosen]
         plan = self.planner.plan(thetas, weights, self.temperature * self.gaps[chosen])
-        return self._lagrangian(thetas, self.returns.estimate(plan, weights), chosen, mass)
+        return self._lagrangian(self.returns.estimate(plan, weights), chosen, mass)
 
     def _deployed(self, robust: bool, thetas: Tensor) -> Tensor:
         """The Lagrangian (C,) of deployed plans, which has no gradient."""
         scored, every = self._score(thetas), np.arange(len(self.mass))
         returns = self.model.tensor(np.array([np.append(one.j_learning, one.returns) for one in scored]))
-        values = self._lagrangian(thetas, returns, every, self.mass if robust else every == 0)
+        values = self._lagrangian(returns, every, self.mass if robust else every == 0)
+        if self.recipe.likelihood:
+            values -= self.recipe.likelihood * self.model.loss(thetas, self.data)
         self._latest = [scored[int(values.argmax())]]
         return values
 
-    def _lagrangian(self, thetas: Tensor, returns: Tensor, chosen: np.ndarray, mass: np.ndarray) -> Tensor:
+    def _lagrangian(self, returns: Tensor, chosen: np.ndarray, mass: np.ndarray) -> Tensor:
         """From ``returns`` (C, W) at the ``chosen`` preferences, the first of which is the learning one."""
-        multipliers, likelihood = self.multipliers[:, None], self.recipe.likelihood
+        multipliers = self.multipliers[:, None]
         shares = (mass + multipliers * (np.arange(len(chosen)) == 0)) / (1 + multipliers)
-        value = (returns * self.model.tensor(shares / self.scales[chosen])).sum(1)
-        return value - likelihood * self.model.loss(thetas, self.data) if likelihood else value
+        return (returns * self.model.tensor(shares / self.scales[chosen])).sum(1)
 
     def _sample(self) -> tuple[np.ndarray, np.ndarray]:
         """The learning preference and a stratified sample of the others, with their mass."""
@@ -219,7 +220,7 @@ class Trainer:
         noise = model.restart_noise * shaken[:, None] * self.rng.standard_normal(tuple(thetas.shape))
         thetas = model.constrain(thetas + model.tensor(noise))
         self.planner.begin(thetas, self.weights)
-        return GradientSearch(model, thetas)
+        return GradientSearch(model, thetas, self.data, self.recipe.likelihood)
 
 
 def _positive(scales: np.ndarray) -> np.ndarray:

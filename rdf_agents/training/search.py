@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -35,16 +36,23 @@ class Search(ABC):
 
 
 class GradientSearch(Search):
-    """Adam on each of the chains ``thetas`` (C, P). Torch's optimisers would clip them together."""
+    """Adam on each of the chains ``thetas`` (C, P). Torch's optimisers would clip them together.
+
+    It climbs the objective less ``likelihood`` times the model's loss on ``data``.
+    """
 
     soft = True
 
-    def __init__(self, model: Model, thetas: Tensor) -> None:
+    def __init__(self, model: Model, thetas: Tensor, data: Any, likelihood: float) -> None:
         self.model, self.thetas, self.adam = model, thetas, Adam(thetas)
+        self.data, self.likelihood = data, likelihood
 
     def step(self, objective: Objective, learning_rate: float) -> None:
         leaf = self.thetas.detach().requires_grad_()
-        gradient = torch.autograd.grad(objective(leaf).sum(), leaf)[0].nan_to_num_(0, 0, 0)
+        gradient = torch.autograd.grad(objective(leaf).sum(), leaf)[0].contiguous()
+        if self.likelihood:
+            self.model.add_loss_gradient(gradient, self.thetas, self.data, -self.likelihood)
+        gradient.nan_to_num_(0, 0, 0)
         if self.adam.steps:
             # A near tie at a low temperature gives a spike that would silence the steps after it.
             excess = 3 * self.adam.usual_norm() / gradient.norm(dim=1, keepdim=True)
