@@ -15,6 +15,5 @@ if __name__ == "__main__":
             start = time.perf_counter()
             agent.learn()
             seconds, found = time.perf_counter() - start, agent.evaluate()
-            print(
-                f"seed {seed}, {kind.__name__}: regret {found.optimum.mean() - found.j_avg:.4f}, {seconds:.1f} s"
-            )
+            regret = found.optimum.mean() - found.j_avg
+            print(f"seed {seed}, {kind.__name__}: regret {regret:.4f}, {seconds:.1f} s")

@@ -93,6 +93,10 @@ def weight_rows(preferences: ArrayLike, n_bases: int | None = None) -> np.ndarra
     if rows.ndim not in (1, 2) or not 0 < len(rows) <= MAX_PREFERENCES:
         raise ValueError(f"preferences has shape {rows.shape}; pass a list of 1 to {MAX_PREFERENCES:,}.")
     n_bases = n_bases or (2 if rows.ndim == 1 else rows.shape[1])
+    if rows.ndim == 1 and n_bases > 2:
+        raise ValueError(
+            f"preferences is {rows.tolist()}; pass a list of preferences, as in [{rows.tolist()}]."
+        )
     return np.array([checks.preference_weights(row, n_bases) for row in rows])
 
 

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import math
+import re
 from typing import Any, Self
 
 import gymnasium as gym
@@ -22,7 +23,7 @@ from rdf_agents.models.module import is_module, own_module
 from rdf_agents.planners import Planner
 from rdf_agents.planners.base import Memory
 from rdf_agents.preferences import Points, Preferences, weight_rows
-from rdf_agents.sources import Problem, Request, Source
+from rdf_agents.sources import Logs, Problem, Request, Source
 from rdf_agents.sources.continuous import declares_steps
 from rdf_agents.task import Task
 from rdf_agents.task.plan import Plan
@@ -141,6 +142,8 @@ class ModelAgent(BaseAlgorithm):
 
     def select(self, candidate: Candidate) -> None:
         """Deploy another model from ``tradeoff``."""
+        if not isinstance(candidate, Candidate):
+            raise TypeError(f"candidate is {candidate!r}; pass one such as agent.tradeoff[0].")
         self.model.assign(candidate.theta)
         self.planner.recall(candidate.memory)
         self._memory, self._policy = candidate.memory, None
@@ -197,13 +200,9 @@ class ModelAgent(BaseAlgorithm):
                 (space.shape, getattr(space, "n", 0)) for space in wanted[:2]
             ] or found[2] != wanted[2]:
                 raise ValueError(f"env has the spaces and number of bases {found}; the model needs {wanted}.")
-            for name in ("reward_names", "action_names", "state_names"):
-                own, other = getattr(task, name, ()), tuple(source.declared(name, ()))
-                # The same names in other places would pair each number with the wrong meaning.
-                if any(label in own and own.index(label) != other.index(label) for label in set(other)):
-                    raise ValueError(
-                        f"env has {name} in another order than the model; pass {name}={list(own)}."
-                    )
+            for name in ("reward_names", "action_names", "state_names", "observation_names"):
+                strict = isinstance(source, Logs) and name != "reward_names"
+                _check_names(name, getattr(task, name, ()), tuple(source.declared(name, ())), strict)
         return source
 
     def _own_problem(self) -> Problem:
@@ -253,3 +252,15 @@ class ModelAgent(BaseAlgorithm):
         planner = catalogue.planner_class(self.planner_spec)(model, **self.settings.planner_kwargs)
         planner.seed = self._data_seed
         return planner
+
+
+def _check_names(name: str, own: tuple[str, ...], other: tuple[str, ...], strict: bool) -> None:
+    """Each number must mean the same to the model and to a source. ``strict`` allows no synonyms."""
+    if any(label in own and own.index(label) != other.index(label) for label in set(other)):
+        raise ValueError(f"env has {name} in another order than the model; pass {name}={list(own)}.")
+    named = all(names and not re.fullmatch(r"(state|action|feature) 0", names[0]) for names in (own, other))
+    if strict and named and not set(other) <= set(own):
+        raise ValueError(
+            f"The logs have other {name} than the model's, {list(own[: len(other)])}. Read them with "
+            "the same columns and bins, or declare those names if they mean the same."
+        )

@@ -6,6 +6,7 @@ import json
 import math
 import zipfile
 import zlib
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -54,16 +55,27 @@ class CheckpointError(ValueError):
     """A file is not a checkpoint that this version can read."""
 
 
+def target(location: str | PathLike) -> Path:
+    """The file to write: a path without a suffix gets ``.zip``. It must not be a zip of other things."""
+    path = Path(location).expanduser()
+    path = path if path.suffix else path.with_suffix(".zip")
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if not {MANIFEST, "_stable_baselines3_version"}.isdisjoint(archive.namelist()):
+            return path
+    if zipfile.is_zipfile(path):
+        raise FileExistsError(f"{path} is not a checkpoint, and would be lost; pass another path.")
+    return path
+
+
 def write(location: Location, content: dict[str, Any]) -> None:
-    """A path without a suffix gets ``.zip``, and missing folders are made."""
+    """Missing folders are made."""
     arrays: list[np.ndarray] = []
     manifest = json.dumps({"format": FORMAT, "content": _pack(content, arrays)}, indent=1)
     if sum(array.nbytes for array in arrays) > 0.99 * MAX_UNPACKED_BYTES:
         raise CheckpointError(f"The checkpoint would pass the limit of {MAX_UNPACKED_BYTES >> 30} GiB.")
     if not isinstance(location, str | PathLike):
         return _write_zip(location, manifest, arrays)
-    path = Path(location).expanduser()
-    path = path if path.suffix else path.with_suffix(".zip")
+    path = target(location)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         return _write_zip(draft, manifest, arrays)
@@ -106,8 +118,8 @@ def damaged(location: Location, cause: Exception) -> CheckpointError:
     return CheckpointError(f"{location} is damaged or is no checkpoint ({cause}); copy or save it again.")
 
 
-def _write_zip(target: Path | BinaryIO, manifest: str, arrays: list[np.ndarray]) -> None:
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+def _write_zip(file: Path | BinaryIO, manifest: str, arrays: list[np.ndarray]) -> None:
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(MANIFEST, manifest)
         for index, array in enumerate(arrays):
             with archive.open(f"{index}.npy", "w", force_zip64=True) as member:

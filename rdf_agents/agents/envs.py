@@ -41,7 +41,16 @@ def as_source(env: Any, reward_bases: Any) -> Source:
                 "The agent learns from this environment's dataset, which wrappers do not change."
             )
         return Logs(logs, env)
-    return Environment(env, reward_bases)
+    return Environment(_with_array_observations(env), reward_bases)
+
+
+def _with_array_observations(env: gym.Env) -> gym.Env:
+    """A tuple of ``Discrete``, as in Blackjack, is a ``MultiDiscrete`` in all but name."""
+    space: Any = env.observation_space
+    if not isinstance(space, gym.spaces.Tuple) or {*map(type, space)} != {gym.spaces.Discrete}:
+        return env
+    sizes, starts = [one.n for one in space], [one.start for one in space]
+    return gym.wrappers.TransformObservation(env, np.array, gym.spaces.MultiDiscrete(sizes, start=starts))
 
 
 def as_vec_env(source: Source, preference: np.ndarray) -> VecEnv:

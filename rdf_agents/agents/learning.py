@@ -38,6 +38,7 @@ class LearningAgent(StoredAgent):
     robust: ClassVar[bool] = False
     _trainer: Trainer | None = None
     _deployed: Candidate | None = None
+    _checked_problem: Problem | None = None
     _user_logger = False
 
     def learn(
@@ -105,20 +106,18 @@ class LearningAgent(StoredAgent):
             self._logger = configure_logger(self.verbose, self.tensorboard_log, name, new_run)
 
     def _new_trainer(self) -> Trainer:
-        """Gather the data, and fit the MLE if there is no model yet."""
+        """Gather the data, and fit the MLE unless the model has been fitted to them already."""
+        if self._planner is not None and not self._has_fitted(self._own_problem()):
+            self._planner = self._problem = self.archive = self._deployed = None
+            self._memory, self._focused = {}, False
         problem, settings = self._own_problem(), self.settings
         if self._planner is None:
             self._reconsider_planner(problem.task)
-            planner = self._fit(problem)
+            planner, self._checksum = self._fit(problem), problem.checksum()
             if planner.imagines and isinstance(self._source, Environment):
                 problem, planner = gather(self._source, problem, planner, self._fit, self._points().weights)
             self._problem, self._planner = problem, planner
-        elif isinstance(self.task, FiniteTask) and not np.array_equal(
-            self.task.codes, getattr(problem.task, "codes", ())
-        ):
-            raise ValueError(
-                "This environment shows other states than the model has; train a new agent on it."
-            )
+        self._checked_problem = problem
         model = self.model
         size, search = len(model.theta), choose_search(settings.search, self.planner)
         effort = search_effort(search, self.planner.effort.within(problem.returns.effort()), size)
@@ -135,6 +134,14 @@ class LearningAgent(StoredAgent):
         return Trainer(
             self.planner, problem.returns, problem.data, self._points(count=effort.pool), recipe, self._rng
         )
+
+    def _has_fitted(self, problem: Problem) -> bool:
+        """Whether the model comes from these data. After ``set_parameters``, whether it has their states."""
+        if problem is self._checked_problem:
+            return True
+        if self._checksum is not None:
+            return self._checksum == problem.checksum()
+        return np.array_equal(getattr(self.task, "codes", ()), getattr(problem.task, "codes", ()))
 
     def _schedule(self) -> Callable[[float], float]:
         """The learning rate, by the share of a descent that remains."""

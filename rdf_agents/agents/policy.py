@@ -56,12 +56,14 @@ class Policy:
         )
 
     def __str__(self) -> str:
-        """The policy in words."""
+        """The policy in words, without the states that the data never showed."""
         weights = zip(self.task.reward_names, self.preference, strict=True)
         lines = ["Policy for " + ", ".join(f"{name} {weight:.4g}" for name, weight in weights)]
         if not isinstance(self.plan, TablePlan):
             return f"{lines[0]}\n  a function of the observation; call predict"
         table = self.table()
+        if isinstance(self.task, FiniteTask) and self.task.visits is not None:
+            table = table[self.task.visits.any(1)[~self.task.terminal]]
         if not isinstance(self.plan, Schedule):
             return "\n".join([*lines, *(f"  {state}: {action}" for state, action in table.items())])
         if self.plan.clock is None:

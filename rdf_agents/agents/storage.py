@@ -15,9 +15,17 @@ from rdf_agents.models.module import is_module
 OPTIONS = ("model_kwargs", "planner_kwargs")
 
 
+def _missing_bases(*_: Any) -> None:
+    raise ValueError(
+        "The agent had a reward_bases function, which a file cannot hold; pass it to load again."
+    )
+
+
 class StoredAgent(ModelAgent):
     # Whether the search for the best return at the learning preference has been made.
     _focused = False
+    # That of the data which the model was fitted to, if it is known.
+    _checksum: int | None = None
 
     def save(self, path: Location, exclude: Any = None, include: Any = None) -> None:  # type: ignore[override]
         """Write the model and what planning needs; never the data or the environment."""
@@ -40,7 +48,7 @@ class StoredAgent(ModelAgent):
                 "model": catalogue.name_of(self.model_spec),
                 "planner": catalogue.name_of(self.planner_spec),
                 "settings": {name: value for name, value in settings.items() if not callable(value)},
-                "objects": objects,
+                "objects": objects + ["reward_bases"] * callable(settings["reward_bases"]),
                 "task": self.task,
                 "parameters": self.get_parameters(),
                 "archive": self.archive,
@@ -48,6 +56,7 @@ class StoredAgent(ModelAgent):
                     "updates": self.num_timesteps,
                     "focused": self._focused,
                     "data_seed": self._data_seed,
+                    "checksum": self._checksum,
                 },
                 "seed": self.seed,
             },
@@ -77,7 +86,9 @@ class StoredAgent(ModelAgent):
                     raise CheckpointError(
                         f"The {role} is your own, {saved[role]}; pass it to load as {role}=."
                     )
-            for name in set(stored["objects"]) - changes.keys():
+            if "reward_bases" in stored["objects"]:
+                saved["reward_bases"] = _missing_bases
+            for name in set(stored["objects"]) - {"reward_bases", *changes}:
                 raise CheckpointError(
                     f"{name} held an object, which a file cannot; pass {name}= to load again."
                 )
@@ -90,21 +101,26 @@ class StoredAgent(ModelAgent):
         agent._resolve(len(task.reward_names))
         catalogue.pair(agent.model_spec, agent.planner_spec, task.observation_space, task.action_space)
         try:
-            agent.num_timesteps, agent._focused, agent._data_seed = (
-                progress[key] for key in ("updates", "focused", "data_seed")
+            agent.num_timesteps, agent._focused, agent._data_seed, agent._checksum = (
+                progress[key] for key in ("updates", "focused", "data_seed", "checksum")
             )
             agent._restore(dataclasses.replace(task, gamma=agent.gamma), stored["parameters"])
             agent.archive = stored["archive"]
         except (LookupError, TypeError, RuntimeError) as error:
-            if "model" in changes:
+            if changes.keys() & {"model", "model_kwargs"}:
                 raise CheckpointError(
                     f"The saved {saved['model']} does not fit the model passed: {error}"
                 ) from None
             raise checkpoint.damaged(path, error) from None
-        if changes.get("delta", saved["delta"]) != saved["delta"] and agent.archive:
-            agent.select(agent.archive.best(agent.delta))
         if env is not None:
             agent.set_env(env)
+        if changes.get("delta", saved["delta"]) != saved["delta"] and agent.archive:
+            if not agent.archive.guarded:
+                agent.select(agent.archive.best(agent.delta))
+            elif env is None:
+                raise ValueError("The model for another delta must pass validation first; pass env=logs too.")
+            else:
+                agent.learn(0, reset_num_timesteps=False)
         return agent
 
     def get_parameters(self) -> dict[str, dict]:
@@ -122,7 +138,7 @@ class StoredAgent(ModelAgent):
             stored = checkpoint.read(load_path_or_dict)
             self._restore(stored["task"], stored["parameters"])
             self._problem = None
-        self.archive = None
+        self.archive = self._checksum = None
 
     def _restore(self, task: Any, parameters: dict[str, dict]) -> None:
         model = self._new_model(task)

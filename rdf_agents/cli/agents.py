@@ -43,14 +43,17 @@ def train(
 ) -> None:
     """Learn a model, print it with its returns, and save it. Ctrl-C saves the best so far."""
     import rdf_agents
+    from rdf_agents.agents.checkpoint import target
     from rdf_agents.studies.tasks import agent_arguments, open_task
 
     named = {"model": model, "planner": planner, "preference": preference, "deployment": deployment}
     given = options.agent_keywords(settings, rank, delta=delta, gamma=gamma, **named)
     arguments = agent_arguments(task, open_task(task, **options.keywords(task_options)), **given)
-    learner = getattr(rdf_agents, agent.upper())(**arguments, seed=seed, tensorboard_log=tensorboard_log)
+    learner = getattr(rdf_agents, agent.upper())(
+        **{"seed": seed, "tensorboard_log": tensorboard_log} | arguments
+    )
     path = _new_name(f"{Path(task).name.split('.')[0]}-{agent}") if out is None else _in_folder(out)
-    path = path if path.suffix else path.with_suffix(".zip")
+    path = target(path)
     if path.exists() and not zipfile.is_zipfile(path):
         raise FileExistsError(f"{path} is not a checkpoint, and would be lost; pass another --out.")
     # A folder that cannot be written should fail now, and not after training.

@@ -13,7 +13,7 @@ from rdf_agents.preferences import Points
 from rdf_agents.returns.base import Evaluation, Returns, summarise
 from rdf_agents.returns.simulator import Episodes, Simulator
 from rdf_agents.task import ContinuousTask, Task
-from rdf_agents.task.plan import DiscretePlan, Plan
+from rdf_agents.task.plan import DiscretePlan, Plan, TablePlan
 from rdf_gym.checks import check_count
 
 
@@ -75,7 +75,7 @@ class RolloutReturns(Returns):
                 (again.bases, self.explored.bases),
             )
         )
-        return 1 if same else self._episodes
+        return 1 if same and not self.simulator.drew() else self._episodes
 
     def estimate(self, plan: Plan, weights: np.ndarray) -> Tensor:
         groups = math.ceil(self.groups / len(weights))
@@ -92,7 +92,7 @@ class RolloutReturns(Returns):
         return surrogate.new_tensor(ahead[0].mean(-1)) + (surrogate - surrogate.detach())
 
     def score(self, plan: Plan, weights: np.ndarray) -> np.ndarray:
-        return self._mean(plan, weights, self.episodes, self._score_seed)
+        return self._totals(plan, weights, self._score_seed)[0].mean(-1)
 
     def report(self, plan: Plan, weights: np.ndarray, mass: np.ndarray) -> Evaluation:
         """On episodes that chose no model. Their steps are not training's, so they neither count nor stop."""
@@ -100,12 +100,19 @@ class RolloutReturns(Returns):
         steps, cap, simulator.max_steps = simulator.steps, simulator.max_steps, math.inf
         try:
             rounds = range(4 if self.episodes > 1 else 1)
-            returns = [
-                self._mean(plan, weights, self.episodes, self._score_seed + 10_000 * (1 + n)) for n in rounds
-            ]
+            played = [self._totals(plan, weights, self._score_seed + 10_000 * (1 + n)) for n in rounds]
         finally:
             simulator.steps, simulator.max_steps = steps, cap
-        return summarise(np.mean(returns, axis=0)[0], Points(weights, mass))
+        totals = np.concatenate([returns[0] for returns, _ in played], axis=-1)
+        evaluation, count = summarise(totals.mean(-1), Points(weights, mass)), totals.shape[-1]
+        notes = []
+        if count > 1:
+            error = (mass @ totals).std(ddof=1) / count**0.5
+            notes.append(f"The standard error of j_avg is {error:.2g}, from {count} episodes of each policy.")
+        if any(cut for _, cut in played) and 0.05 < self.task.gamma**simulator.horizon < 1:
+            notes.append(f"These returns stop at the time limit of {simulator.horizon} steps.")
+        evaluation.note = " ".join(notes)
+        return evaluation
 
     def ceiling(self, weights: np.ndarray) -> np.ndarray:
         """Where every step pays the same gain, it is the return of an episode that never ends early."""
@@ -136,9 +143,18 @@ class RolloutReturns(Returns):
     def _seed(self) -> int:
         return int(self.rng.integers(2**30))
 
-    def _mean(self, plan: Plan, weights: np.ndarray, count: int, seed: int) -> np.ndarray:
-        episodes, _, _ = self._run(plan, np.arange(count), seed, None)
-        return self._rewards(episodes, plan, weights).sum(0).mean(-1)
+    def _totals(self, plan: Plan, weights: np.ndarray, seed: int) -> tuple[np.ndarray, bool]:
+        """The return (C, W, N) of each episode of a deployed plan, and whether any ran out of time."""
+        shape, copies = plan.shape, np.arange(math.prod(plan.shape))
+        if type(plan) is TablePlan:
+            # Neighbouring preferences mostly share a policy, which need play only once.
+            tables = plan.array.reshape(-1, *plan.array.shape[2:])
+            _, distinct, copies = np.unique(tables.argmax(-1), True, True, axis=0)
+            plan = TablePlan(tables[distinct][None])
+        episodes, _, _ = self._run(plan, np.arange(self.episodes), seed, None)
+        bases = episodes.discounted(self.task.gamma).sum(0).reshape(-1, self.episodes, weights.shape[1])
+        totals = np.einsum("cwnk,wk->cwn", bases[copies].reshape(*shape, *bases.shape[1:]), weights)
+        return totals, not episodes.terminated.any(0).all()
 
     def _rewards(self, episodes: Episodes, plan: Plan, weights: np.ndarray) -> np.ndarray:
         """The discounted rewards (T, C, W, N)."""

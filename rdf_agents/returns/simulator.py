@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from rdf_agents.returns import chance
 from rdf_gym import PreferenceEnv, PreferenceVectorEnv
 
 
@@ -32,6 +33,14 @@ class Episodes(NamedTuple):
         return self.bases * (gamma ** np.arange(len(self.bases)))[:, None, None]
 
 
+def allowed(env: Any, action: Any, info: dict[str, Any]) -> Any:
+    """The discrete ``action``, or the first allowed one if ``info`` masks it."""
+    mask = info.get("action_mask")
+    if mask is None or mask[action - env.action_space.start]:
+        return action
+    return int(env.action_space.start + np.argmax(mask))
+
+
 class Simulator:
     """Episodes of ``env``, whose ``info["vector_reward"]`` holds the bases.
 
@@ -51,6 +60,9 @@ class Simulator:
         self.env, self.native, self.n_bases = env, native, n_bases
         self.horizon, self.max_steps = horizon, max_steps
         self.steps = 0
+        # Whether an action that ``info`` masks is replaced by an allowed one.
+        self.obeys_masks = False
+        self._position: bytes | None = None
         self._copies: list[gym.Env] = []
 
     def spend(self, steps: int) -> None:
@@ -82,6 +94,10 @@ class Simulator:
                 raise ValueError(f"The environment gave {name} that is NaN or infinite; it must be finite.")
         return episodes
 
+    def drew(self) -> bool:
+        """Whether the first copy has drawn a random number since it was reset."""
+        return self._position is not None and self._position != chance.position(self._copies[0])
+
     def _start_native(self, streams: np.ndarray, seed: int) -> tuple[np.ndarray, Callable[..., Any]]:
         assert self.native is not None
         copies = PreferenceVectorEnv(self.native, len(streams), self.horizon)
@@ -101,9 +117,13 @@ class Simulator:
             raise ValueError(
                 f"Rollouts need copies of the environment, and deepcopy failed: {error}"
             ) from None
-        starts = [
-            env.reset(seed=seed + stream)[0] for env, stream in zip(envs, streams.tolist(), strict=False)
-        ]
+        starts, infos = [], []
+        for env, stream in zip(envs, streams.tolist(), strict=False):
+            chance.reseed(env, seed + stream)
+            observation, info = env.reset(seed=seed + stream)
+            starts.append(observation)
+            infos.append(info)
+        self._position = chance.position(envs[0])
         latest = np.array(starts, dtype=self.env.observation_space.dtype)
 
         def step(actions: np.ndarray, alive: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -111,8 +131,10 @@ class Simulator:
             # Environments check a Python integer far faster than a NumPy one.
             taken = actions.tolist() if actions.dtype.kind == "i" and actions.ndim == 1 else actions
             for index in np.flatnonzero(alive).tolist():
-                latest[index], _, terminated[index], truncated[index], info = envs[index].step(taken[index])
-                bases[index] = info["vector_reward"]
+                env = envs[index]
+                action = allowed(env, taken[index], infos[index]) if self.obeys_masks else taken[index]
+                latest[index], _, terminated[index], truncated[index], info = env.step(action)
+                bases[index], infos[index] = info["vector_reward"], info
             return latest.copy(), bases, terminated, truncated
 
         return latest.copy(), step

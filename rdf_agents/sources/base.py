@@ -1,6 +1,7 @@
 """What environments and logs have in common."""
 
 import math
+import zlib
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -33,6 +34,13 @@ class Problem(NamedTuple):
     data: Counts | Samples
     returns: Returns
     simulator: Simulator | None = None
+
+    def checksum(self) -> int:
+        """Tells these data from others. In single precision, machines that round differently agree on it."""
+        total, bases = 0, getattr(self.task, "reward_bases", 0)
+        for part in (*self.data, bases):
+            total = zlib.crc32(np.ascontiguousarray(part, np.float32).data, total)
+        return total
 
 
 class Source(ABC):

@@ -12,6 +12,7 @@ ASSUMPTIONS = (
     "nothing unrecorded affects both the action and what follows",
     "rewards depend on what the samples show them to, and never fall below the least seen",
     "episodes can terminate only if one was seen to",
+    "no time limit cuts an episode short",
 )
 
 

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from rdf_agents.returns import ExactReturns, RolloutReturns, Simulator
-from rdf_agents.returns.simulator import Episodes
+from rdf_agents.returns.simulator import Episodes, allowed
 from rdf_agents.sources.base import Problem, Request, Source
 from rdf_agents.sources.continuous import continuous_task
 from rdf_agents.sources.explore import explore
@@ -50,6 +50,11 @@ class Bases(gym.Wrapper):
                 else info.get("vector_reward", reward)
             )
         bases = np.array(given, np.float64, ndmin=1)
+        if self.weights is not None and bases.shape != self.weights.shape:
+            raise ValueError(
+                f"A step gave {bases.size} reward bases, and the first gave {self.weights.size}; "
+                "give them all on every step, the last included."
+            )
         total = bases.sum() if self.weights is None else bases.dot(self.weights)
         return observation, float(total), terminated, truncated, {**info, "vector_reward": bases}
 
@@ -99,6 +104,7 @@ class Environment(Source):
             task = request.task or continuous_task(self, request.gamma, data, horizon)
             returns = RolloutReturns(task, simulator, lambda: episodes, rng, **request.options)
             return Problem(task, data, returns, simulator)
+        simulator.obeys_masks = True
         if self.known:
             table, counts, exact = known_problem(self, self.core, request)
         else:
@@ -116,8 +122,9 @@ class Environment(Source):
 
     def _count_bases(self) -> int:
         space = self.action_space
-        self.env.reset(seed=0)
-        action = space.start if isinstance(space, gym.spaces.Discrete) else (space.low + space.high) / 2
+        _, info = self.env.reset(seed=0)
+        discrete = isinstance(space, gym.spaces.Discrete)
+        action = allowed(self.env, space.start, info) if discrete else (space.low + space.high) / 2
         bases = self.env.step(action)[4]["vector_reward"]
         if bases.ndim != 1 or not bases.size:
             raise ValueError(f"The reward bases have shape {bases.shape}; give one number for each basis.")

@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from rdf_agents import tabular
-from rdf_agents.returns import BudgetSpent, Simulator
+from rdf_agents.returns import BudgetSpent, Simulator, chance
 from rdf_agents.returns.exact import frequencies
 from rdf_agents.task import Samples
 from rdf_agents.task.finite import Grid
 
-# An environment that has never varied after so many tries of every pair is taken to be deterministic.
-CONFIRMATIONS = 4
+# An environment that has neither varied nor drawn a random number is taken to be deterministic after so
+# many tries of every pair, and so many steps.
+CONFIRMATIONS, CONFIRMING_STEPS = 4, 1000
 MAX_TRIES = 4096
 # The steps to spend, unless the agent has a cap.
 STEPS = 500_000
@@ -29,9 +30,13 @@ def explore(simulator: Simulator, rng: np.random.Generator) -> tuple[Samples, di
     cap = simulator.max_steps
     simulator.max_steps = STEPS if cap == np.inf else cap
     simulator.env.reset(seed=int(rng.integers(2**30)))
+    position = chance.position(simulator.env)
     with suppress(BudgetSpent):
-        while tries <= (MAX_TRIES if explorer.varies() else CONFIRMATIONS):
+        while tries <= MAX_TRIES:
             explorer.try_all(tries)
+            confirmed = tries >= CONFIRMATIONS and len(explorer.log) >= CONFIRMING_STEPS
+            if confirmed and position == chance.position(simulator.env) and not explorer.varies():
+                break
             tries *= 4 if tries < CONFIRMATIONS else 2
     simulator.max_steps = cap
     if not explorer.log:

@@ -13,6 +13,7 @@ from rdf_agents.sources.tabulate import tabulate
 from rdf_agents.task import Counts, FiniteTask, Samples, Task
 from rdf_agents.task.finite import Grid
 from rdf_gym import Trajectories, checks
+from rdf_gym.data.arrays import LOTS
 from rdf_gym.data.icu import MIN_SUPPORT
 from rdf_gym.data.trajectories import PAPER_SPLIT
 from rdf_gym.envs.tabular import effective_horizon
@@ -131,8 +132,8 @@ class Logs(Source):
 def _roles(logs: Trajectories, split: Any, seed: int) -> np.ndarray:
     """0, 1 or 2 for each step (N,): training, validation or test.
 
-    A role depends on the patient's code alone, so a subgroup's test patients were test patients in the
-    whole logs too. Steps of the golden ratio fill the parts in proportion.
+    A role depends on the patient's identifier alone, so whoever trained a model is kept out of the test
+    part of a subgroup, a filtered table or a later export.
     """
     shares = checks.finite_array("split", split)
     if shares.shape != (3,) or shares.min() < 0 or not shares[0]:
@@ -141,5 +142,5 @@ def _roles(logs: Trajectories, split: Any, seed: int) -> np.ndarray:
         )
     if logs.n_patients < MIN_PATIENTS:
         return np.zeros(len(logs), int)
-    places = (logs.patient * (5**0.5 - 1) / 2 + np.random.default_rng(seed).random()) % 1
+    places = (logs.lot / LOTS + np.random.default_rng(seed).random()) % 1
     return (np.cumsum(shares)[:2] / shares.sum()).searchsorted(places, "right")

@@ -20,7 +20,7 @@ compiled = compiler(nogil=True, error_model="numpy", fastmath={"reassoc", "contr
 
 @compiled
 def _exponentiate(exponents: np.ndarray) -> None:
-    """``exp`` in place of numbers (M,) up to 0, within 1e-13. Unlike a call of the C library, it vectorises."""
+    """``exp`` in place of numbers (M,) up to 0, within 1e-13. Unlike the C library's, it vectorises."""
     for index in range(len(exponents)):
         small, weight = exponents[index] / 256, 1.0
         for order in range(10, 0, -1):

@@ -30,10 +30,12 @@ class Archive:
     focused: Candidate
     # The models that no other beats on both returns, best at the learning preference first.
     front: list[Candidate]
+    # Whether the returns can flatter, so that a model must pass validation to be deployed.
+    guarded: bool = False
 
     @classmethod
-    def of(cls, fitted: Candidate) -> "Archive":
-        return cls(fitted, fitted, [fitted])
+    def of(cls, fitted: Candidate, guarded: bool = False) -> "Archive":
+        return cls(fitted, fitted, [fitted], guarded)
 
     def add(self, new: Candidate) -> None:
         # Rounding must not count as progress, or ties would go to whichever model came last.

@@ -72,7 +72,7 @@ class Trainer:
         gaps = plan.gaps(np.broadcast_to(observations, (*plan.shape, *observations.shape)))[0].mean(-1)
         # A model that sees no difference between the actions still needs a temperature.
         self.gaps = np.maximum(gaps, 1e-3 * self.scales)
-        self.archive = Archive.of(self._candidate(fitted, returns))
+        self.archive = Archive.of(self._candidate(fitted, returns), self.returns.guarded)
         for theta in others:
             self._score(self.model.tensor(theta[None]))
         self.begun = True

@@ -1,11 +1,18 @@
 """Checks of logged arrays. Unlike ``rdf_gym.checks``, they never quote a value."""
 
+import re
+import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import ArrayLike
+
+# So few that a lot names nobody.
+LOTS = 1024
+_GOLDEN = 0x9E3779B97F4A7C15
 
 
 def checked_steps(
@@ -18,11 +25,13 @@ def checked_steps(
     """The per-step fields and spaces of ``Trajectories``, and the input row (N,) of each sorted row."""
     (episode, patient), (observation, successor, space), (action, action_space) = owners, observed, taken
     check_spaces(space, action_space)
-    episode = _codes("episode", episode, None)
+    episode, labels = _codes("episode", episode, None)
     count = len(episode)
+    owner, labels = (episode, labels) if patient is None else _codes("patient", patient, count)
     columns = {
         "episode": episode,
-        "patient": episode if patient is None else _codes("patient", patient, count),
+        "patient": owner,
+        "lot": lots(map(str, labels.tolist()))[owner],
         "observation": _members("observation", observation, space, count),
         "action": _members("action", action, action_space, count),
         "reward_bases": _bases(reward_bases, count),
@@ -38,6 +47,19 @@ def checked_steps(
     for row in order[1:][continues & (np.diff(columns["patient"]) != 0)][:1]:
         raise ValueError(f"patient[{row}] changes within an episode; give each episode one patient.")
     return {**columns, "observation_space": space, "action_space": action_space}, order
+
+
+def lots(identifiers: Iterable[str]) -> np.ndarray:
+    """A lot (M,) below LOTS that depends on each identifier alone, and not on who else is in the logs.
+
+    Steps of the golden ratio spread consecutive numbers evenly.
+    """
+
+    def lot(text: str) -> int:
+        whole = re.fullmatch(r"(-?\d{1,40})(\.0*)?", text)
+        return (int(whole[1]) if whole else zlib.crc32(text.encode())) * _GOLDEN % 2**64 * LOTS >> 64
+
+    return np.fromiter(map(lot, identifiers), np.int16)
 
 
 def positions(episode: np.ndarray) -> np.ndarray:
@@ -64,17 +86,18 @@ def check_spaces(observation_space: Any, action_space: Any) -> None:
         raise ValueError(f"action_space is {action_space}; pass a Discrete from 0, binning doses if need be.")
 
 
-def _codes(name: str, labels: ArrayLike, count: int | None) -> np.ndarray:
+def _codes(name: str, labels: ArrayLike, count: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Codes (N,) into the distinct labels, and those."""
     try:
         array = np.asarray(labels)
-        codes = np.unique(array, return_inverse=True)[1]
+        distinct, codes = np.unique(array, return_inverse=True)
     except (TypeError, ValueError):
         raise ValueError(f"{name} has missing or mixed labels; pass all numbers or all text.") from None
     if not array.size:
         raise ValueError(f"{name} is empty; pass at least one step.")
     _check_shape(name, array, (count or array.size,))
     _refuse(name, array != array, "is missing")
-    return codes.astype(np.int64, copy=False)
+    return codes.astype(np.int64, copy=False), distinct
 
 
 def _members(name: str, values: ArrayLike, space: Any, count: int) -> np.ndarray:

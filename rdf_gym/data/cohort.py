@@ -1,5 +1,6 @@
 """The extracted MIMIC-IV cohort as ``Trajectories``."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,7 +49,7 @@ def read_cohort(table: Table) -> Trajectories:
     action = levels.discrete(table, [("action", order)], icu.ACTION_NAMES, "the 4 actions").codes
     # An hour's treatment may precede its measurements, so it answers the state of the hour before.
     now = np.flatnonzero(goes_on)
-    return Trajectories.from_arrays(
+    logs = Trajectories.from_arrays(
         stay[order[now]],
         state[now],
         action[now + 1],
@@ -66,3 +67,4 @@ def read_cohort(table: Table) -> Trajectories:
         preference=icu.PREFERENCE,
         deployment=icu.DEPLOYMENT,
     )
+    return replace(logs, lot=columns.lots(table, "subject_id")[order[now]])

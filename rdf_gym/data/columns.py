@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from rdf_gym.data import arrays
 from rdf_gym.data.layout import USUAL_NAMES, TableLayout
 from rdf_gym.data.sources import plain
 from rdf_gym.data.table import Table
@@ -40,6 +41,15 @@ def identifiers(table: Table, *names: str) -> np.ndarray:
         table.refuse(name, np.flatnonzero(codes < 0), "the cell is empty; fill it in or delete the row")
         joint = np.unique(joint * len(texts) + codes, return_inverse=True)[1]
     return joint
+
+
+def lots(table: Table, *names: str) -> np.ndarray:
+    """The lots (rows,) of the identifiers in these columns."""
+    joint = np.zeros(len(table), dtype=np.int64)
+    for name in names:
+        codes, texts = table.labels(name)
+        joint = (31 * joint + arrays.lots(texts)[codes]) % arrays.LOTS
+    return joint.astype(np.int16)
 
 
 def numbers(table: Table, name: str, rows: np.ndarray) -> np.ndarray:

@@ -63,6 +63,9 @@ class TableLayout:
     encoding: str = "utf-8"
 
     def __post_init__(self) -> None:
+        for name, example in (("bins", "bins.map=65,70"), ("subgroups", "subgroups.coma=0.9")):
+            if not isinstance(getattr(self, name), Mapping):
+                raise ValueError(f"{name} must be a dictionary by column; on the command line, {example}.")
         if self.action_row not in ("same", "next"):
             raise ValueError(f"action_row is {self.action_row!r}; pass 'same' or 'next'.")
 

@@ -17,7 +17,7 @@ from rdf_gym.data.trajectories import Trajectories
 KEY = b"rdf_gym"
 FORMAT = 1
 _DECLARED = [name for name in signature(Trajectories.declare).parameters if name != "self"]
-_PLAIN = ("episode", "step", "patient", "action", "terminated")
+_PLAIN = ("episode", "step", "patient", "lot", "action", "terminated")
 
 
 def write_parquet(logs: Trajectories, path: str | PathLike) -> None:
@@ -90,7 +90,7 @@ def restore(table: Table) -> Trajectories:
         **footer["declared"],
     )
     # Parts of a split, saved apart, must not come back sharing codes.
-    return replace(logs, patient=read("patient").astype(np.int64))
+    return replace(logs, patient=read("patient").astype(np.int64), lot=read("lot").astype(np.int16))
 
 
 def _names(stem: str, shape: tuple[int, ...]) -> list[str]:

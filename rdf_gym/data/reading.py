@@ -79,7 +79,7 @@ def _read_steps(table: Table, layout: TableLayout) -> Trajectories:
     action_space, action_names = _space(actions, layout.action_space, "action")
     opening = np.flatnonzero(np.diff(episode[rows], prepend=-1))
     lengths = np.diff(opening, append=len(rows))
-    return Trajectories.from_arrays(
+    logs = Trajectories.from_arrays(
         episode[rows],
         observation,
         actions.codes,
@@ -96,6 +96,7 @@ def _read_steps(table: Table, layout: TableLayout) -> Trajectories:
         },
         **described,
     )
+    return replace(logs, lot=columns.lots(table, *owner[:1] or keys)[rows])
 
 
 def _observation_columns(table: Table, layout: TableLayout, acted: list[str]) -> tuple[list[str], list[str]]:

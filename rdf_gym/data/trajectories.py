@@ -14,7 +14,16 @@ from rdf_gym.data import arrays
 
 # Training, validation and test stays in Sharma et al., section 8.1.
 PAPER_SPLIT = (2000, 1500, 2439)
-_PER_STEP = ("step", "observation", "action", "reward_bases", "next_observation", "terminated", "patient")
+_PER_STEP = (
+    "step",
+    "observation",
+    "action",
+    "reward_bases",
+    "next_observation",
+    "terminated",
+    "patient",
+    "lot",
+)
 
 
 class Subgroup(NamedTuple):
@@ -32,8 +41,8 @@ class Trajectories:
     last step is not ``terminated`` was censored: the record ends, but the process goes on.
 
     ``episode`` (N,) runs from 0 to E - 1 and ``step`` (N,) from 0 within each episode. ``patient`` (N,)
-    holds codes in place of identifiers. ``reward_bases`` is (N, K), ``preference`` (K,) and
-    ``action_mask`` (S, A).
+    holds codes in place of identifiers, and ``lot`` (N,) a coarse hash of each, by which agents split the
+    logs. ``reward_bases`` is (N, K), ``preference`` (K,) and ``action_mask`` (S, A).
     """
 
     episode: np.ndarray
@@ -44,6 +53,7 @@ class Trajectories:
     next_observation: np.ndarray
     terminated: np.ndarray
     patient: np.ndarray
+    lot: np.ndarray
     observation_space: gym.spaces.Discrete | gym.spaces.Box
     action_space: gym.spaces.Discrete
     reward_names: tuple[str, ...]

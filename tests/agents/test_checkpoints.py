@@ -15,7 +15,6 @@ from rdf_agents import MLE, RDF
 from rdf_agents.agents import checkpoint
 from rdf_gym import collect
 
-
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FORMAT_1 = json.loads((FIXTURES / "format-1-expected.json").read_text())
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from rdf_agents import DF, MLE, RDF, Preferences, tabular
+from rdf_agents.models import Model
 from rdf_agents.returns import ExactReturns
 from rdf_gym import CancerEnv, SyntheticMDPEnv, TabularEnv, collect
 
@@ -153,3 +154,13 @@ def test_edges_lie_between_the_mle_and_the_optimum(edge, model):
     assert rdf.j_avg >= mle.j_avg - margin
     assert (rdf.returns <= rdf.optimum + margin).all()
     assert model == "low-rank" or rdf.j_scaled == pytest.approx(1)
+
+
+def test_the_tables_closed_form_loss_gradient_is_autograds(synthetic):
+    agent = MLE("tabular", synthetic).learn()
+    model, data = agent.model, agent.problem().data
+    thetas = torch.randn(3, len(model.theta), dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    found, expected = torch.ones_like(thetas), torch.ones_like(thetas)
+    model.add_loss_gradient(found, thetas, data, -2.0)
+    Model.add_loss_gradient(model, expected, thetas, data, -2.0)
+    torch.testing.assert_close(found, expected)
