@@ -63,7 +63,7 @@ class Policy:
             return f"{lines[0]}\n  a function of the observation; call predict"
         table = self.table()
         if isinstance(self.task, FiniteTask) and self.task.visits is not None:
-            table = table[self.task.visits.any(1)[~self.task.terminal]]
+            table = table[self.task.visits[~self.task.terminal].any(1)]
         if not isinstance(self.plan, Schedule):
             return "\n".join([*lines, *(f"  {state}: {action}" for state, action in table.items())])
         if self.plan.clock is None:
