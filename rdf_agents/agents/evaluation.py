@@ -53,11 +53,8 @@ class EvaluatedAgent(ObjectiveAgent):
         request = Request(self.finite, self.gamma, None, {}, math.inf, self._data_seed + 1, self.task)
         if isinstance(source, Logs):
             # The split of training keeps its patients out of the test part.
-            options = {
-                key: value for key, value in settings.estimator_kwargs.items() if key in ("split", "trace")
-            }
-            if self._source is not None and not isinstance(self._source, Logs):
-                options = {"split": ALL_FOR_TEST}
+            options = {key: value for key, value in settings.estimator_kwargs.items() if key == "trace"}
+            options["split"] = self._split or ALL_FOR_TEST
             estimator = "cwpdis" if settings.estimator == "cwpdis" else None
             request = request._replace(estimator=estimator, options=options, seed=self._data_seed)
         return source.problem(request)

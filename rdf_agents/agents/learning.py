@@ -4,7 +4,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,13 +12,10 @@ from stable_baselines3.common.logger import HumanOutputFormat, Logger
 from stable_baselines3.common.type_aliases import MaybeCallback
 from stable_baselines3.common.utils import configure_logger
 
-from rdf_agents.agents import catalogue, monitor
-from rdf_agents.agents.storage import StoredAgent
-from rdf_agents.planners import Planner
+from rdf_agents.agents import monitor
+from rdf_agents.agents.fitting import FittingAgent
 from rdf_agents.returns import BudgetSpent
-from rdf_agents.sources import Environment, Logs, Problem
-from rdf_agents.sources.gather import gather
-from rdf_agents.task import FiniteTask, Task
+from rdf_agents.sources import Logs
 from rdf_agents.training import Candidate, Recipe, Trainer
 from rdf_agents.training.loop import FOCUSED_SHARE
 from rdf_agents.training.search import choose_search, search_effort
@@ -32,13 +29,11 @@ class ConstraintWarning(UserWarning):
     """The constraint at the learning preference costs much of the average return."""
 
 
-class LearningAgent(StoredAgent):
-    # Whether it trains on returns, and whether over the whole deployment range.
-    decision_focused: ClassVar[bool] = False
+class LearningAgent(FittingAgent):
+    # Whether it trains over the whole deployment range.
     robust: ClassVar[bool] = False
     _trainer: Trainer | None = None
     _deployed: Candidate | None = None
-    _checked_problem: Problem | None = None
     _user_logger = False
 
     def learn(
@@ -67,7 +62,7 @@ class LearningAgent(StoredAgent):
         monitor.warn_of_idle_callbacks(callback, updates)
         callback.on_training_start(locals(), globals())
         try:
-            with suppress(BudgetSpent):
+            with _until_spent(self):
                 for _ in self._updates(trainer, updates, callback):
                     self.num_timesteps += 1
                     self._update_current_progress_remaining(self.num_timesteps, total_timesteps)
@@ -106,18 +101,7 @@ class LearningAgent(StoredAgent):
             self._logger = configure_logger(self.verbose, self.tensorboard_log, name, new_run)
 
     def _new_trainer(self) -> Trainer:
-        """Gather the data, and fit the MLE unless the model has been fitted to them already."""
-        if self._planner is not None and not self._has_fitted(self._own_problem()):
-            self._planner = self._problem = self.archive = self._deployed = None
-            self._memory, self._focused = {}, False
-        problem, settings = self._own_problem(), self.settings
-        if self._planner is None:
-            self._reconsider_planner(problem.task)
-            planner, self._checksum = self._fit(problem), problem.checksum()
-            if planner.imagines and isinstance(self._source, Environment):
-                problem, planner = gather(self._source, problem, planner, self._fit, self._points().weights)
-            self._problem, self._planner = problem, planner
-        self._checked_problem = problem
+        (problem, self._mle), settings = self._fitted(), self.settings
         model = self.model
         size, search = len(model.theta), choose_search(settings.search, self.planner)
         effort = search_effort(search, self.planner.effort.within(problem.returns.effort()), size)
@@ -135,42 +119,12 @@ class LearningAgent(StoredAgent):
             self.planner, problem.returns, problem.data, self._points(count=effort.pool), recipe, self._rng
         )
 
-    def _has_fitted(self, problem: Problem) -> bool:
-        """Whether the model comes from these data. After ``set_parameters``, whether it has their states."""
-        if problem is self._checked_problem:
-            return True
-        if self._checksum is not None:
-            return self._checksum == problem.checksum()
-        return np.array_equal(getattr(self.task, "codes", ()), getattr(problem.task, "codes", ()))
-
     def _schedule(self) -> Callable[[float], float]:
         """The learning rate, by the share of a descent that remains."""
         rate, planner = self.settings.learning_rate, self.planner
         if rate is None:
             return lambda remaining: planner.model.learning_rate * planner.pace(remaining)
         return rate if callable(rate) else lambda _: rate
-
-    def _fit(self, problem: Problem) -> Planner:
-        model = self._new_model(problem.task)
-        model.fit(problem.data, self._rng)
-        return self._new_planner(model)
-
-    def _reconsider_planner(self, task: Task) -> None:
-        """Only the data show whether a policy can end an episode, which not every planner allows for."""
-        if (
-            catalogue.planner_class(self.planner_spec).follows_endings
-            or isinstance(task, FiniteTask)
-            or not task.ends_by_state
-        ):
-            return
-        if task.discrete_actions and not (self._planner_named or self.settings.planner_kwargs):
-            self.planner_spec = "dqn"
-        elif task.rewards.constant() is not None:
-            warnings.warn(
-                "Only the length of an episode matters here, and the planner does not "
-                "allow for endings. With discrete actions, pass planner='dqn'.",
-                stacklevel=4,
-            )
 
     def _budget(self, asked: int | None, trainer: Trainer) -> int:
         if not self.decision_focused:
@@ -181,12 +135,12 @@ class LearningAgent(StoredAgent):
 
     def _updates(self, trainer: Trainer, updates: int, callback: Any) -> Iterator[None]:
         current, archive = self.model.current()[0].numpy(force=True), self.archive
-        if archive is None or not self.decision_focused:
-            trainer.begin(current, [], [self._memory])
-        else:
-            kept = [archive.focused, *archive.front]
-            memories = [*(one.memory for one in (*kept, archive.fitted)), self._memory]
-            trainer.begin(archive.fitted.theta, [current, *(one.theta for one in kept)], memories)
+        kept = [archive.fitted, archive.focused, *archive.front] if archive else []
+        earlier = [
+            theta for theta in (current, *(one.theta for one in kept)) if not np.array_equal(theta, self._mle)
+        ]
+        memories = [*(one.memory for one in kept), self._memory]
+        trainer.begin(self._mle, earlier if self.decision_focused else [], memories)
         focus_first, self._focused = (
             not self._focused,
             self._focused or (self.decision_focused and updates > 0),
@@ -221,6 +175,17 @@ class LearningAgent(StoredAgent):
                 ConstraintWarning,
                 stacklevel=3,
             )
+
+
+@contextmanager
+def _until_spent(agent: LearningAgent) -> Iterator[None]:
+    """The cap on simulator steps ends training, which is worth a warning if it had not begun."""
+    before = agent.num_timesteps
+    try:
+        yield
+    except BudgetSpent as error:
+        if agent.decision_focused and agent.num_timesteps == before:
+            warnings.warn(f"No update was made: {error}", stacklevel=4)
 
 
 def _whole(number: Any) -> Any:

@@ -57,6 +57,7 @@ class StoredAgent(ModelAgent):
                     "focused": self._focused,
                     "data_seed": self._data_seed,
                     "checksum": self._checksum,
+                    "split": self._split,
                 },
                 "seed": self.seed,
             },
@@ -101,8 +102,8 @@ class StoredAgent(ModelAgent):
         agent._resolve(len(task.reward_names))
         catalogue.pair(agent.model_spec, agent.planner_spec, task.observation_space, task.action_space)
         try:
-            agent.num_timesteps, agent._focused, agent._data_seed, agent._checksum = (
-                progress[key] for key in ("updates", "focused", "data_seed", "checksum")
+            agent.num_timesteps, agent._focused, agent._data_seed, agent._checksum, agent._split = (
+                progress[key] for key in ("updates", "focused", "data_seed", "checksum", "split")
             )
             agent._restore(dataclasses.replace(task, gamma=agent.gamma), stored["parameters"])
             agent.archive = stored["archive"]
@@ -137,6 +138,8 @@ class StoredAgent(ModelAgent):
         else:
             stored = checkpoint.read(load_path_or_dict)
             self._restore(stored["task"], stored["parameters"])
+            # Whoever trained this model must stay out of the test part.
+            self._data_seed, self._split = (stored["progress"][key] for key in ("data_seed", "split"))
             self._problem = None
         self.archive = self._checksum = None
 

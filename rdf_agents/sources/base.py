@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from rdf_agents.returns import Returns, Simulator
-from rdf_agents.task import Counts, Samples, Task
+from rdf_agents.task import Counts, FiniteTask, Samples, Task
 from rdf_gym.checks import check_names
 
 
@@ -37,8 +37,9 @@ class Problem(NamedTuple):
 
     def checksum(self) -> int:
         """Tells these data from others. In single precision, machines that round differently agree on it."""
-        total, bases = 0, getattr(self.task, "reward_bases", 0)
-        for part in (*self.data, bases):
+        total, task = 0, self.task
+        parts = (task.reward_bases, task.start, task.action_mask) if isinstance(task, FiniteTask) else ()
+        for part in (*self.data, *parts):
             total = zlib.crc32(np.ascontiguousarray(part, np.float32).data, total)
         return total
 

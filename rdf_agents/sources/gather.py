@@ -8,7 +8,7 @@ import torch
 
 from rdf_agents.planners import Planner
 from rdf_agents.returns import BudgetSpent, RolloutReturns
-from rdf_agents.sources.base import Problem
+from rdf_agents.sources.base import Problem, Source
 from rdf_agents.sources.continuous import continuous_task
 from rdf_agents.sources.environment import Environment
 from rdf_agents.task import ContinuousTask, Samples
@@ -58,18 +58,27 @@ def gather(
     return problem, planner
 
 
+def has_other_rewards(source: Source, task: ContinuousTask, samples: Samples) -> bool:
+    """Whether a task made anew would explain the samples' rewards or endings far better than this one."""
+    fresh = continuous_task(source, task.gamma, samples, task.horizon)
+    return _is_worse(_errors(task, samples), _errors(fresh, samples), samples)
+
+
 def _surprises(planner: Planner, old: Samples, new: Samples, judge_model: bool) -> bool:
     """Whether the new samples leave the known box, or are predicted much worse than the old."""
     task, error = planner.task, planner.model.error
     low, high = task.bounds
     outside = ((new.observation < low) | (new.observation > high)).any(axis=1).mean()
-    (old_rewards, old_endings), (new_rewards, new_endings) = _errors(task, old), _errors(task, new)
     return bool(
         outside > RARE
-        or (new_rewards > 2 * old_rewards + 1e-3 * np.abs(old.bases).mean(axis=0)).any()
-        or new_endings > 2 * old_endings + 0.1
+        or _is_worse(_errors(task, new), _errors(task, old), old)
         or (judge_model and error(new) > 3 * error(old) + 0.01)
     )
+
+
+def _is_worse(errors: tuple[np.ndarray, float], usual: tuple[np.ndarray, float], samples: Samples) -> bool:
+    rewards = errors[0] > 2 * usual[0] + 1e-3 * np.abs(samples.bases).mean(axis=0)
+    return bool(rewards.any() or errors[1] > 2 * usual[1] + 0.1)
 
 
 def _errors(task: ContinuousTask, samples: Samples) -> tuple[np.ndarray, float]:

@@ -69,6 +69,8 @@ def optimise(
     :param sweeping: begin with plain sweeps, and keep to them while they beat a linear solve.
     """
     backend, scale = operator.backend, problems.scale + temperature
+    # No rewards at all would ask for a residual of exactly zero.
+    scale = scale + (scale == 0)
     enough = threshold(problems.accuracy, scale)
     # A loose solve could make an undiscounted policy one that never ends.
     looseness = 0.1 if problems.gamma < 1 else 0.0

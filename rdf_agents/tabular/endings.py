@@ -1,14 +1,14 @@
 """Undiscounted problems, where a value exists only if the episode ends.
 
-A state counts as an end when no reward can follow it. Plain policy iteration can tie its way into a
-loop that never ends, so here each greedy policy is chosen to lead to an end.
+The ends are the sets of states that pay nothing and that nothing leaves. Plain policy iteration can tie its
+way into a loop that never ends, so here each greedy policy is chosen to lead to an end.
 """
 
 import itertools
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from rdf_agents.tabular.backends import Array, to_numpy
 from rdf_agents.tabular.bellman import ConvergenceError, Problems, optimise, policy_values, threshold
@@ -25,7 +25,7 @@ class Endings:
         self.graphs = [graph for graph in graphs for _ in range(len(allowed) // operator.models)]
         allowed = to_numpy(allowed) & (to_numpy(problems.live) > 0)[..., None]
         paying = (allowed & (to_numpy(problems.rewards) != 0)).any(-1)
-        self.live = np.isfinite(self._distances(allowed, paying))
+        self.live = np.stack([_live(*problem) for problem in zip(self.graphs, allowed, paying, strict=True)])
         self.problems = problems._replace(live=operator.backend.array(self.live))
         for state in np.nonzero(np.isinf(self._distances(allowed, ~self.live)))[1][:1]:
             raise ValueError(
@@ -84,6 +84,14 @@ def optimise_undiscounted(
         return problems, endings.optimise(rewards, policy, max_iterations)
     first = endings.values(policy)
     return problems, optimise(operator, problems, rewards, temperature, first, False, max_iterations)
+
+
+def _live(graph: sparse.csr_array, allowed: np.ndarray, paying: np.ndarray) -> np.ndarray:
+    """The states (S,) whose strongly connected component pays, or can be left."""
+    chain = state_chain(graph, allowed.astype(np.float64))
+    _, component = connected_components(chain, connection="strong")
+    source, target = (component[states] for states in chain.nonzero())
+    return np.isin(component, np.append(component[paying], source[source != target]))
 
 
 def _steps(graph: sparse.csr_array, allowed: np.ndarray, targets: np.ndarray) -> np.ndarray:

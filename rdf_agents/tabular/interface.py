@@ -48,7 +48,8 @@ def solve(
     :param temperature: 0 for a greedy policy. Otherwise ``policy = softmax(q_values / temperature)``
         and ``values = temperature * logsumexp(q_values / temperature)``.
     :param init: an earlier solution to start from.
-    :param tol: the largest error in the values, times the largest reward where that is below 1.
+    :param tol: the largest error in the values, times the largest reward plus the temperature where that is
+        below 1.
     :param action_mask: (S, A), true where the action is allowed. Others get Q = -inf.
     :param terminal: (S,), true in states that end the episode. Their value is 0.
     :param max_iterations: S + 1,000 by default.

@@ -22,6 +22,8 @@ FOCUSED_SHARE = 0.25
 # Longer runs are cut into rounds of this many updates, and stop after so many that find nothing better.
 ROUND, PATIENCE = 2000, 2
 DUAL_STEP = 5.0
+# How much hotter DF starts. RDF has its other preferences to pull it out of a local optimum.
+DF_HEAT = 16.0
 
 
 @dataclass
@@ -73,8 +75,10 @@ class Trainer:
         # A model that sees no difference between the actions still needs a temperature.
         self.gaps = np.maximum(gaps, 1e-3 * self.scales)
         self.archive = Archive.of(self._candidate(fitted, returns), self.returns.guarded)
-        for theta in others:
-            self._score(self.model.tensor(theta[None]))
+        earlier = [self._score(self.model.tensor(theta[None]))[0] for theta in others]
+        # The first is the model that was deployed. It must not lose its place for want of a hearing.
+        if earlier and self.returns.guarded:
+            self._validate(earlier[0])
         self.begun = True
 
     def leader(self) -> Candidate:
@@ -86,16 +90,19 @@ class Trainer:
         leader, fitted = self.leader(), self.archive.fitted
         if not self.returns.guarded:
             return leader
-        if leader not in self._margins and leader is not fitted:
-            count = len(self.mass) if self.recipe.robust else 1
-            weights, mass = self.weights[:count], self.mass if self.recipe.robust else np.ones(1)
-            plan = self.planner.plan(self._recalled([fitted, leader]), weights)
-            self._margins[leader] = self.returns.margin(plan, weights, mass)
+        self._validate(leader)
         floor = self.archive.floor(self.recipe.delta) if self.recipe.robust else -np.inf
         margins = {fitted: 0.0} | {
             model: m for model, m in self._margins.items() if model.j_learning >= floor
         }
         return max(margins, key=margins.__getitem__)
+
+    def _validate(self, model: Candidate) -> None:
+        if model not in self._margins and model is not self.archive.fitted:
+            count = len(self.mass) if self.recipe.robust else 1
+            weights, mass = self.weights[:count], self.mass if self.recipe.robust else np.ones(1)
+            plan = self.planner.plan(self._recalled([self.archive.fitted, model]), weights)
+            self._margins[model] = self.returns.margin(plan, weights, mass)
 
     def unbeatable(self) -> bool:
         """Whether the leader has reached a known ceiling at every preference that counts."""
@@ -113,7 +120,8 @@ class Trainer:
         while updates and stale < PATIENCE:
             length, before = min(updates, ROUND), self.leader()
             focused = math.ceil(FOCUSED_SHARE * length) * focus_first if self.recipe.robust else length
-            yield from self._anneal(focused, robust=False)
+            alone = not (self.recipe.robust or self.planner.learns)
+            yield from self._anneal(focused, robust=False, heat=DF_HEAT if alone else 1.0)
             yield from self._anneal(length - focused, robust=True)
             after = self.leader()
             gain = (
@@ -123,14 +131,15 @@ class Trainer:
             )
             updates, focus_first, stale = updates - length, False, 0 if gain > 1e-4 else stale + 1
 
-    def _anneal(self, updates: int, robust: bool) -> Iterator[None]:
+    def _anneal(self, updates: int, robust: bool, heat: float = 1.0) -> Iterator[None]:
         """One descent of the temperature. DF is the case of a single preference."""
         if not updates:
             return
         recipe, search = self.recipe, self._search(robust)
         fixed = recipe.multiplier if robust and recipe.delta is not None else 0.0
         self.multipliers = np.full(len(search.thetas) if search.soft else 1, fixed or 0.0)
-        for update, temperature in enumerate(np.geomspace(*recipe.temperature, updates), start=1):
+        first, last = recipe.temperature
+        for update, temperature in enumerate(np.geomspace(heat * first, last, updates), start=1):
             if search.done:
                 return
             self.temperature, rate = temperature, recipe.learning_rate(1 - (update - 1) / updates)

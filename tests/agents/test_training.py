@@ -2,6 +2,7 @@
 
 import itertools
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -164,3 +165,19 @@ def test_the_tables_closed_form_loss_gradient_is_autograds(synthetic):
     model.add_loss_gradient(found, thetas, data, -2.0)
     Model.add_loss_gradient(model, expected, thetas, data, -2.0)
     torch.testing.assert_close(found, expected)
+
+
+def test_resuming_on_fresh_samples_loses_nothing(cancer_agent, tmp_path):
+    cancer_agent.save(tmp_path / "agent")
+    resumed = RDF.load(tmp_path / "agent", env="rdf_gym/Cancer-v0", max_env_steps=5000)
+    with pytest.warns(UserWarning, match="No update was made"):
+        resumed.learn(1)
+    assert resumed.evaluate().j_avg == pytest.approx(cancer_agent.evaluate().j_avg)
+    with pytest.raises(ValueError, match="other rewards"):
+        RDF.load(tmp_path / "agent", env=gym.make("rdf_gym/Cancer-v0", c2=2.0)).learn(1)
+    fitted = MLE.load(tmp_path / "agent", env="rdf_gym/Cancer-v0").learn()
+    np.testing.assert_array_equal(fitted.model.current()[0], cancer_agent.archive.fitted.theta)
+
+
+def test_df_leaves_the_local_optimum_of_dosing_late():
+    assert DF("linear", "rdf_gym/Cancer-v0", preference=0.55, seed=0).learn().evaluate().j_learning > 8

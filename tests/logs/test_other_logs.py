@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from rdf_agents import MLE, RDF
-from rdf_gym import Trajectories
+from rdf_gym import Trajectories, collect
 
 
 def ward(best_action=0, patients=200, name=int):
@@ -65,6 +65,27 @@ def test_another_delta_deploys_only_what_passes_validation(tmp_path):
     agent = RDF.load(tmp_path / "agent", env=logs, delta=0.5)
     assert agent.num_timesteps == 10
     np.testing.assert_array_equal(agent.model.current()[0], agent.archive.fitted.theta)
+
+
+def test_resuming_keeps_the_validated_model(tmp_path):
+    logs = collect("rdf_gym/Hypotension-v0", 1500, seed=0)
+    for seed in (3, 9):
+        agent = RDF("low-rank", logs, seed=seed).learn(200)
+        agent.save(tmp_path / "agent")
+        resumed = RDF.load(tmp_path / "agent", env=logs).learn(0)
+        np.testing.assert_array_equal(resumed.model.current(), agent.model.current())
+
+
+def test_the_split_of_training_follows_the_model(tmp_path):
+    logs, path = read(ward()), tmp_path / "agent"
+    agent = MLE("tabular", logs, seed=0).learn()
+    agent.save(path)
+    other = MLE("tabular", logs, seed=5)
+    other.set_parameters(path)
+    simulated = MLE.load(path, env=agent.as_env())
+    assert other.evaluate().gain == simulated.evaluate(env=logs).gain == agent.evaluate().gain
+    with pytest.raises(ValueError, match="trained with split"):
+        MLE.load(path, env=logs, estimator_kwargs={"split": (1, 1, 8)}).evaluate()
 
 
 def test_saving_never_replaces_a_zip_of_other_things(tmp_path):

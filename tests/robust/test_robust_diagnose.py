@@ -130,3 +130,12 @@ def test_a_fruitless_search_says_unknown():
     ends = np.random.default_rng(0).dirichlet(np.ones(3), (2, 2))
     polytope = robust.Polytope([(weights @ np.array(rows))[:, None] for rows in itertools.product(*ends)])
     assert summary(polytope) == ("unknown", False, False)
+
+
+def test_rounding_in_a_direction_does_not_hide_that_states_are_coupled():
+    base, directions = np.full((4, 1, 4), 0.25), np.zeros((2, 4, 1, 4))
+    directions[0, 0, 0] = [0.25, -0.25, 0, 0]
+    directions[1, 1:3, 0] = np.outer([0.5, -0.5], [0.1, 0.2, -0.3, 0])
+    box = np.vstack([np.eye(2), -np.eye(2)]), np.ones(4)
+    found = robust.diagnose(robust.Polytope(base=base, directions=directions, inequalities=box))
+    assert found.verdict == "not tractable"

@@ -69,7 +69,7 @@ def test_the_optimum_of_the_plane():
     [
         (SyntheticMDPEnv(n_bases=3), {}),
         (gym.make("FrozenLake-v1", max_episode_steps=12), {"max_env_steps": 400, "gamma": 0.9}),
-        (gym.make("Pendulum-v1", max_episode_steps=3), {"updates": 1, "max_env_steps": 400}),
+        (gym.make("Pendulum-v1", max_episode_steps=3), {"updates": 1, "max_env_steps": 4000}),
         (collect("rdf_gym/Cancer-v0", 40, seed=0), {"updates": 1}),
     ],
     ids=["three bases", "outside", "continuous actions", "continuous logs"],

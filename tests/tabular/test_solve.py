@@ -113,6 +113,21 @@ def test_large_factorisations_are_right_on_several_threads():
     np.testing.assert_allclose(values, 0.99**steps / (1 - 0.99**200), atol=1e-6)
 
 
+def test_a_warm_start_converges_where_a_reward_is_all_zero():
+    transitions, rewards = problem(24, 3, rewards=2)
+    init = tabular.solve(transitions, rewards, 0.999)
+    found = tabular.solve(transitions, rewards * [[[1]], [[0]]], 0.999, init=init)
+    np.testing.assert_allclose(found.values, init.values * [[1], [0]], atol=1e-6)
+
+
+def test_undiscounted_states_with_no_later_reward_keep_their_entropy_and_gradient():
+    chain = np.eye(3)[[[1, 1], [2, 2], [2, 2]]]
+    rewards = torch.tensor([[1.0, 0], [0, 0], [0, 0]], dtype=torch.float64, requires_grad=True)
+    values = tabular.solve(chain, rewards, 1.0, temperature=1.0).values
+    assert values[0].item() == pytest.approx(np.log(np.e + 1) + np.log(2))
+    np.testing.assert_allclose(torch.autograd.grad(values[0], rewards)[0][1], 0.5)
+
+
 def test_slowly_mixing_sparse_ring_has_its_closed_form():
     states = np.arange(3000)
     ring = sparse.csr_array((np.ones(3000), (states, (states + 1) % 3000)))

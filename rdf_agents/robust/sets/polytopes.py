@@ -89,7 +89,7 @@ class Polytope(UncertaintySet):
         moves = self.shape.spans().reshape(-1, self.states * self.actions, self.states).swapaxes(0, 1)
         sizes = np.linalg.norm(moves, axis=(1, 2), keepdims=True)
         units = np.where(sizes > TOLERANCE, moves / np.maximum(sizes, TOLERANCE), 0)
-        groups = [(np.abs(units - unit).max((1, 2)) <= TOLERANCE).argmax() for unit in units]
+        groups = [(np.abs(units - unit).max((1, 2), initial=0) <= TOLERANCE).argmax() for unit in units]
         labels = np.repeat(groups, self.states)
         return bool(self.shape.is_product(labels, np.ones(len(labels), bool)))
 

@@ -12,6 +12,7 @@ from scipy.linalg import null_space
 from scipy.optimize import nnls
 
 from rdf_agents.robust.programs import Region
+from rdf_gym.checks import SUM_TOLERANCE
 
 # Points closer than this are one point, and a constraint broken by less holds.
 TOLERANCE = 1e-9
@@ -86,10 +87,13 @@ class Inequalities(Shape):
             sparse.eye_array(len(base)).tocsr() if directions is None else sparse.csr_array(directions)
         )
         sums = sparse.kron(sparse.eye_array(shape[0] * shape[1]), np.ones((1, shape[2])))
+        # A direction whose row sums to zero but for rounding must not become a constraint on x.
+        drifts = sums @ self.directions.T
+        drifts = drifts.multiply(abs(drifts) > SUM_TOLERANCE * (sums @ abs(self.directions.T)))
         self.region = Region(
             sparse.vstack([sparse.csr_array(less[0]), -self.directions.T], format="csr"),
             np.append(less[1], base),
-            sparse.vstack([sparse.csr_array(equal[0]), sums @ self.directions.T], format="csr"),
+            sparse.vstack([sparse.csr_array(equal[0]), drifts], format="csr"),
             np.append(equal[1], 1 - sums @ base),
         )
         # The same set as ``rows @ kernel <= limits``, which the product test needs.
@@ -123,7 +127,9 @@ class Inequalities(Shape):
         return True
 
     def spans(self) -> np.ndarray:
-        return null_space(self.region.equal.toarray()).T @ self.directions
+        equal = self.region.equal.toarray()
+        sizes = np.abs(equal).max(-1, keepdims=True)
+        return null_space(equal / np.where(sizes > 0, sizes, 1), TOLERANCE).T @ self.directions
 
     def _check_size(self, given: int) -> None:
         pairs = self.rows[:given].reshape(given, self.shape[0] * self.shape[1], self.shape[2]).any(-1).sum(-1)
