@@ -84,5 +84,5 @@ class FittingAgent(StoredAgent):
             warnings.warn(
                 "Only the length of an episode matters here, and the planner does not "
                 "allow for endings. With discrete actions, pass planner='dqn'.",
-                stacklevel=7,
+                stacklevel=8,
             )

@@ -14,6 +14,7 @@ from stable_baselines3.common.utils import configure_logger
 
 from rdf_agents.agents import monitor
 from rdf_agents.agents.fitting import FittingAgent
+from rdf_agents.agents.threads import only_torchs_threads
 from rdf_agents.returns import BudgetSpent
 from rdf_agents.sources import Logs
 from rdf_agents.training import Candidate, Recipe, Trainer
@@ -36,6 +37,7 @@ class LearningAgent(FittingAgent):
     _deployed: Candidate | None = None
     _user_logger = False
 
+    @only_torchs_threads()
     def learn(
         self,
         total_timesteps: int | None = None,
@@ -173,7 +175,7 @@ class LearningAgent(FittingAgent):
                 f"{other.j_avg:.4g}, with j_learning {other.j_learning:.4g} in place of "
                 f"{chosen.j_learning:.4g}. That model is in agent.tradeoff, and agent.select takes it.",
                 ConstraintWarning,
-                stacklevel=3,
+                stacklevel=4,
             )
 
 
@@ -185,7 +187,7 @@ def _until_spent(agent: LearningAgent) -> Iterator[None]:
         yield
     except BudgetSpent as error:
         if agent.decision_focused and agent.num_timesteps == before:
-            warnings.warn(f"No update was made: {error}", stacklevel=4)
+            warnings.warn(f"No update was made: {error}", stacklevel=5)
 
 
 def _whole(number: Any) -> Any:

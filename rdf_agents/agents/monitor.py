@@ -86,5 +86,5 @@ def warn_of_idle_callbacks(callback: Any, updates: int) -> None:
             warnings.warn(
                 f"{type(callback).__name__} has {name}={period}, but this run has {updates} updates, "
                 "so it will not fire. A timestep here is one model update.",
-                stacklevel=3,
+                stacklevel=4,
             )

@@ -36,7 +36,7 @@ class DQN(LookaheadPlanner):
     """
 
     learns = True
-    effort = Effort(updates=320, chains=1, pool=21, period=10)
+    effort = Effort(updates=480, chains=1, pool=21, period=10)
 
     def __init__(
         self,

@@ -7,13 +7,12 @@ import numpy as np
 import torch
 
 from rdf_agents.tabular import kernels
+from rdf_gym.memory import reuse_freed_blocks
 
 # A NumPy array or a torch tensor, as the backend has it.
 Array = Any
 
-# Once it has freed so large a block, glibc keeps smaller ones for reuse (mallopt(3), M_MMAP_THRESHOLD).
-# Otherwise each solve gets its arrays from the system anew, and page faults take a third of the time.
-np.empty(30 << 20, np.uint8)
+reuse_freed_blocks()
 
 
 class Compiled:

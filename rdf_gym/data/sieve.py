@@ -5,8 +5,6 @@ makes the extraction faster than a CSV reader alone.
 """
 
 import csv
-import gzip
-import zlib
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -15,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import igzip, isal_zlib
 
 from rdf_gym.compiling import compiler
+from rdf_gym.memory import reuse_freed_blocks
 
 BLOCK_BYTES = 1 << 20
 MAX_ROW_BYTES = 1 << 21
@@ -25,11 +25,12 @@ _QUOTE, _NEWLINE, _RETURN, _ZERO, _NINE = b'"\n\r09'
 
 def sieve(source: Path, target: Path, items: Sequence[int], report: Callable[[float], Any]) -> None:
     """Write the header, and the rows whose ``itemid`` is among ``items``. Every row's cells are counted."""
+    reuse_freed_blocks()
     wanted = np.zeros(max(items) + 1, dtype=bool)
     wanted[list(items)] = True
     size = source.stat().st_size
     with source.open("rb") as raw, target.open("wb") as copy:
-        stream = gzip.GzipFile(fileobj=raw) if source.suffix == ".gz" else raw
+        stream = igzip.GzipFile(fileobj=raw) if source.suffix == ".gz" else raw
         try:
             header = stream.readline(MAX_ROW_BYTES)
             separator, column, n_columns = _layout(source.name, header)
@@ -45,7 +46,7 @@ def sieve(source: Path, target: Path, items: Sequence[int], report: Callable[[fl
                         break
                     copy.write(kept.data)
                     report(raw.tell() / size)
-        except (EOFError, gzip.BadGzipFile, zlib.error):
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error):
             raise ValueError(
                 f"Cannot read {source.name}: it is cut short or damaged; download it again."
             ) from None
