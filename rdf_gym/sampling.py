@@ -1,5 +1,6 @@
 """Draws from many discrete distributions at once, in constant time each, by the alias method."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,44 @@ class RowSampler:
         owners = np.repeat(np.arange(len(widths)), widths)
         cuts, aliases = _pair_up(rows.data * widths[owners], owners, rows.indptr)
         # The margin keeps a rounded draw inside the row.
-        self._firsts, self._widths = rows.indptr[shared].astype(np.float64), widths[shared] * (1 - 1e-8)
-        self._cuts = np.arange(len(cuts)) + cuts
-        self._outcomes = np.stack([rows.indices, rows.indices[aliases]], axis=1).astype(np.int64).ravel()
+        self._tables = (
+            rows.indptr[shared].astype(np.float64),
+            widths[shared] * (1 - 1e-8),
+            np.arange(len(cuts)) + cuts,
+            np.stack([rows.indices, rows.indices[aliases]], axis=1).astype(np.int64).ravel(),
+        )
 
     def draw(self, row: Any, uniform: Any) -> Any:
-        """The column, for a row and a number in [0, 1); or for arrays of each."""
-        place = self._firsts[row] + self._widths[row] * uniform
-        slot = np.int64(place)
-        return self._outcomes[slot + slot + (self._cuts[slot] <= place)]
+        """The column, for a row and a number in [0, 1); or for numbers (N,), and one row or as many."""
+        if type(uniform) is not np.ndarray:
+            return _draw(*self._tables, row, uniform)
+        return _compiled()(
+            *self._tables, row if type(row) is np.ndarray else np.full(len(uniform), row), uniform
+        )
+
+
+def _draw(firsts: Any, widths: Any, cuts: Any, outcomes: Any, row: Any, uniform: Any) -> Any:
+    place = firsts[row] + widths[row] * uniform
+    slot = int(place)
+    return outcomes[2 * slot + (1 if cuts[slot] <= place else 0)]
+
+
+def _draw_each(firsts: Any, widths: Any, cuts: Any, outcomes: Any, rows: Any, uniforms: Any) -> np.ndarray:
+    columns = np.empty(len(rows), np.int64)
+    for index in range(len(rows)):
+        columns[index] = _draw(firsts, widths, cuts, outcomes, rows[index], uniforms[index])
+    return columns
+
+
+@cache
+def _compiled() -> Any:
+    """Importing numba takes longer than importing this package, so it waits for the first array."""
+    from numba.extending import register_jitable
+
+    from rdf_gym.compiling import compiler
+
+    register_jitable(_draw)
+    return compiler(boundscheck=True)(_draw_each)
 
 
 def _pair_up(sizes: np.ndarray, owners: np.ndarray, indptr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

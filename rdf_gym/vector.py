@@ -17,13 +17,9 @@ class _Streams:
     """One draw for each copy; copies that name the same stream get the same number."""
 
     def __init__(
-        self, rng: np.random.Generator, restarts: np.random.Generator, count: int, of_copy: np.ndarray | slice
+        self, rng: np.random.Generator, count: int, of_copy: np.ndarray | slice = slice(None)
     ) -> None:
-        self._rng, self._restarts, self._count, self._of_copy = rng, restarts, count, of_copy
-
-    def of(self, copies: np.ndarray) -> "_Streams":
-        """The draws of some copies. Restarts have a generator of their own, so they shift no stream."""
-        return _Streams(self._restarts, self._restarts, len(copies), slice(None))
+        self._rng, self._count, self._of_copy = rng, count, of_copy
 
     def random(self) -> np.ndarray:
         return self._rng.random(self._count)[self._of_copy]
@@ -64,11 +60,15 @@ class PreferenceVectorEnv(VectorEnv):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
         streams = (options or {}).get("streams")
-        restarts = self.np_random.spawn(1)[0]
+        # Restarts have a generator of their own, so they shift no stream.
+        self._restarts, self._used = (
+            _Streams(self.np_random.spawn(1)[0], 8 * self.num_envs),
+            8 * self.num_envs,
+        )
         if streams is None:
-            self._draws = _Streams(self.np_random, restarts, self.num_envs, slice(None))
+            self._draws = _Streams(self.np_random, self.num_envs)
         else:
-            self._draws = _Streams(self.np_random, restarts, int(np.max(streams)) + 1, np.asarray(streams))
+            self._draws = _Streams(self.np_random, int(np.max(streams)) + 1, np.asarray(streams))
         self._state = tuple(np.full(self.num_envs, field) for field in self.dynamics.begin(self._draws))
         self._steps = np.zeros(self.num_envs, dtype=np.int64)
         self._ended = np.zeros(self.num_envs, dtype=bool)
@@ -81,9 +81,11 @@ class PreferenceVectorEnv(VectorEnv):
         self._steps += 1
         if len(again := restarting.nonzero()[0]):
             state = tuple(map(np.array, state))
-            for field, first in zip(state, env.begin(self._draws.of(again)), strict=True):
+            for field, first in zip(state, self._first_states(len(again)), strict=True):
                 field[again] = first
-            bases[again] = self._steps[again] = terminated[again] = 0
+            # Column by column is quicker than by short rows.
+            for column in (*bases.T, self._steps, terminated):
+                column[again] = 0
         truncated = self._steps == (self.max_episode_steps or -1)
         self._state, self._ended = state, terminated | truncated
         if self.render_mode:
@@ -103,15 +105,28 @@ class PreferenceVectorEnv(VectorEnv):
             pictures.append(self.dynamics.picture(states, [int(taken[copy]) for _, taken in episode[1:]]))
         return tuple(pictures)
 
+    def _first_states(self, count: int) -> list[np.ndarray]:
+        """They are drawn ahead, since a call for a few costs nearly as much as one for many."""
+        size = 8 * self.num_envs
+        if self._used + count > size:
+            self._ahead, self._used = (
+                [np.full(size, field) for field in self.dynamics.begin(self._restarts)],
+                0,
+            )
+        self._used += count
+        return [field[self._used - count : self._used] for field in self._ahead]
+
     def _checked(self, actions: Any) -> np.ndarray:
         if not self._state:
             raise gym.error.ResetNeeded("Call reset() before step().")
         actions, count = np.asarray(actions), self.dynamics.action_space.n
         suits = actions.shape == (self.num_envs,) and actions.dtype.kind in "iub"
-        if not suits or actions.astype(np.uint64).max() >= count:
+        if not suits or np.maximum.reduce(actions.astype(np.int64, copy=False).view(np.uint64)) >= count:
             raise ValueError(f"actions is {actions}; pass {self.num_envs} integers from 0 to {count - 1}.")
         return actions
 
     def _info(self) -> dict[str, Any]:
-        info = {"reward_weights": self._weights.copy(), **self.dynamics.describe(self._state)}
-        return info | {"_" + key: self._everywhere.copy() for key in info}
+        info = {"reward_weights": self._weights.copy(), "_reward_weights": self._everywhere.copy()}
+        for key, value in self.dynamics.describe(self._state).items():
+            info[key], info["_" + key] = value, self._everywhere.copy()
+        return info

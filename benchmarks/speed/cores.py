@@ -1,17 +1,24 @@
-"""Large solves on two threads, beside one."""
+"""Large solves and a study on two cores, beside one."""
 
 from functools import partial
 
 import instances
 import torch
-from timing import seconds, show
+from timing import clock, seconds, show
 
 from rdf_agents import tabular
+from rdf_agents.studies import compare
 
 
 def solve(threads, transitions, rewards):
     torch.set_num_threads(threads)
     tabular.solve(transitions, rewards, 0.99)
+
+
+def study(jobs):
+    start = clock()
+    compare("cancer", jobs=jobs)
+    return clock() - start
 
 
 if __name__ == "__main__":
@@ -23,3 +30,4 @@ if __name__ == "__main__":
         rewards = instances.mixed_rewards(*size, seed=5)
         two, one = seconds(*(partial(solve, threads, transitions, rewards) for threads in (2, 1)))
         show(f"{name}, two threads", two, "one thread", one)
+    show("compare('cancer'), two processes", study(2), "one process", study(1))

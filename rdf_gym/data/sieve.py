@@ -46,7 +46,7 @@ def sieve(source: Path, target: Path, items: Sequence[int], report: Callable[[fl
                         break
                     copy.write(kept.data)
                     report(raw.tell() / size)
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error):
+        except (EOFError, igzip.BadGzipFile, isal_zlib.IsalError):  # type: ignore[misc]
             raise ValueError(
                 f"Cannot read {source.name}: it is cut short or damaged; download it again."
             ) from None

@@ -80,7 +80,7 @@ class IcuSepsisEnv(TabularEnv):
 
     def advance(self, state: State, action: Any, draws: Draws) -> tuple[State, np.ndarray, Any]:
         successor, bases, ended = super().advance(state, action, draws)
-        bases[..., 0] = successor[0] == SURVIVAL
+        bases.T[0] = successor[0] == SURVIVAL
         return successor, bases, ended
 
     def picture(self, states: list[State], actions: list[int]) -> np.ndarray:
