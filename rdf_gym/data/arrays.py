@@ -56,7 +56,9 @@ def lots(identifiers: Iterable[str]) -> np.ndarray:
     """
 
     def lot(text: str) -> int:
-        whole = re.fullmatch(r"(-?\d{1,40})(\.0*)?", text)
+        # Spreadsheets write one number as 1037, 1037.0 or 1,037.
+        grouped = re.fullmatch(r"\d{1,3}([,.\s]\d{3})+", text)
+        whole = re.fullmatch(r"(-?\d{1,40})([.,]0*)?", re.sub(r"\D", "", text) if grouped else text)
         return (int(whole[1]) if whole else zlib.crc32(text.encode())) * _GOLDEN % 2**64 * LOTS >> 64
 
     return np.fromiter(map(lot, identifiers), np.int16)

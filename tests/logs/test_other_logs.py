@@ -42,6 +42,11 @@ def test_no_patient_of_training_reaches_the_test_part_of_a_filtered_table(name, 
     assert expected.diagnostics.patients < agent.evaluate().diagnostics.patients
 
 
+def test_the_spelling_of_a_number_does_not_change_a_patients_lot():
+    lots = [sorted(read(ward(name=name)).lot) for name in (int, float, "{:,}".format)]
+    assert lots[0] == lots[1] == lots[2]
+
+
 def test_other_bins_are_refused():
     agent = MLE("tabular", read(ward()), seed=0).learn()
     with pytest.raises(ValueError, match="other state_names"):
