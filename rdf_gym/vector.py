@@ -12,6 +12,9 @@ from rdf_gym.checks import check_count
 if TYPE_CHECKING:
     from rdf_gym.envs.base import PreferenceEnv, State
 
+# The first states drawn at once, for each copy.
+RESTARTS_AHEAD = 8
+
 
 class _Streams:
     """One draw for each copy; copies that name the same stream get the same number."""
@@ -61,15 +64,13 @@ class PreferenceVectorEnv(VectorEnv):
         super().reset(seed=seed)
         streams = (options or {}).get("streams")
         # Restarts have a generator of their own, so they shift no stream.
-        self._restarts, self._used = (
-            _Streams(self.np_random.spawn(1)[0], 8 * self.num_envs),
-            8 * self.num_envs,
-        )
+        self._restarts = _Streams(self.np_random.spawn(1)[0], RESTARTS_AHEAD * self.num_envs)
+        self._ahead: State = ()
         if streams is None:
             self._draws = _Streams(self.np_random, self.num_envs)
         else:
             self._draws = _Streams(self.np_random, int(np.max(streams)) + 1, np.asarray(streams))
-        self._state = tuple(np.full(self.num_envs, field) for field in self.dynamics.begin(self._draws))
+        self._state = self._begin(self._draws, self.num_envs)
         self._steps = np.zeros(self.num_envs, dtype=np.int64)
         self._ended = np.zeros(self.num_envs, dtype=bool)
         self._history = [(self._state, self._steps.copy())]
@@ -105,16 +106,16 @@ class PreferenceVectorEnv(VectorEnv):
             pictures.append(self.dynamics.picture(states, [int(taken[copy]) for _, taken in episode[1:]]))
         return tuple(pictures)
 
+    def _begin(self, draws: _Streams, count: int) -> "State":
+        return tuple(np.full(count, field) for field in self.dynamics.begin(draws))
+
     def _first_states(self, count: int) -> list[np.ndarray]:
         """They are drawn ahead, since a call for a few costs nearly as much as one for many."""
-        size = 8 * self.num_envs
-        if self._used + count > size:
-            self._ahead, self._used = (
-                [np.full(size, field) for field in self.dynamics.begin(self._restarts)],
-                0,
-            )
-        self._used += count
-        return [field[self._used - count : self._used] for field in self._ahead]
+        if not self._ahead or len(self._ahead[0]) < count:
+            self._ahead = self._begin(self._restarts, RESTARTS_AHEAD * self.num_envs)
+        first = [field[:count] for field in self._ahead]
+        self._ahead = tuple([field[count:] for field in self._ahead])
+        return first
 
     def _checked(self, actions: Any) -> np.ndarray:
         if not self._state:

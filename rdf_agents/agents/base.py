@@ -25,11 +25,11 @@ from rdf_agents.planners.base import Memory
 from rdf_agents.preferences import Points, Preferences, weight_rows
 from rdf_agents.sources import Logs, Problem, Request, Source
 from rdf_agents.sources.continuous import declares_steps
+from rdf_agents.sources.logs import split_of
 from rdf_agents.task import Task
 from rdf_agents.task.plan import Plan
 from rdf_agents.training import Archive, Candidate
-from rdf_gym.checks import check_count, check_number, finite_array, preference_weights
-from rdf_gym.data.trajectories import PAPER_SPLIT
+from rdf_gym.checks import check_count, check_number, preference_weights
 
 
 class ModelAgent(BaseAlgorithm):
@@ -214,22 +214,20 @@ class ModelAgent(BaseAlgorithm):
                 "The agent has no environment. Pass env= to load or evaluate, or call set_env."
             )
         if self._problem is None:
-            if isinstance(self._source, Logs) and self._split not in (None, self._asked_split()):
+            settings, task = self.settings, self.task if self._planner else None
+            if isinstance(self._source, Logs) and self._split not in (
+                None,
+                split_of(settings.estimator_kwargs),
+            ):
                 raise ValueError(
                     f"The model was trained with split={self._split}. Another would put its patients among "
                     "those of the test; pass that one in estimator_kwargs."
                 )
-            settings, task = self.settings, self.task if self._planner else None
             options = settings.estimator, settings.estimator_kwargs, settings.max_env_steps or math.inf
             self._problem = self._source.problem(
                 Request(self.finite, self.gamma, *options, self._data_seed, task)
             )
         return self._problem
-
-    def _asked_split(self) -> tuple[float, ...]:
-        return tuple(
-            finite_array("split", self.settings.estimator_kwargs.get("split", PAPER_SPLIT)).ravel().tolist()
-        )
 
     def _points(self, preferences: Any = None, count: int | None = None) -> Points:
         """The learning preference, with no mass, and then the others."""

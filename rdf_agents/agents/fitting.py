@@ -10,6 +10,7 @@ from rdf_agents.agents.storage import StoredAgent
 from rdf_agents.planners import Planner
 from rdf_agents.sources import Environment, Logs, Problem
 from rdf_agents.sources.gather import gather, has_other_rewards
+from rdf_agents.sources.logs import split_of
 from rdf_agents.task import FiniteTask, Samples, Task
 
 
@@ -28,7 +29,7 @@ class FittingAgent(StoredAgent):
         else:
             fitted = self._start_anew()
         if isinstance(self._source, Logs):
-            self._split = self._asked_split()
+            self._split = split_of(self.settings.estimator_kwargs)
         self._fitted_problem = self._own_problem()
         return self._fitted_problem, fitted
 
@@ -53,13 +54,13 @@ class FittingAgent(StoredAgent):
                 raise ValueError("These data show other rewards than the model has; train a new agent.")
             # The first fit set the units of theta, so another would change what every kept model means.
             return self.archive.fitted.theta if self.archive else old.current()[0].numpy(force=True)
-        size = len(self._new_model(task).theta)
-        if not np.array_equal(task.codes, old.task.codes) or size != len(old.theta):
+        model = self._new_model(task)
+        if not np.array_equal(task.codes, old.task.codes) or len(model.theta) != len(old.theta):
             raise ValueError("These data show other states than the model has; train a new agent.")
-        planner = self._fit(problem)
-        fitted = planner.model.current()[0].numpy(force=True)
-        planner.model.assign(old.current()[0])
-        self._planner, self._policy, self._checksum = planner, None, problem.checksum()
+        model.fit(problem.data, self._rng)
+        fitted = model.current()[0].numpy(force=True)
+        model.assign(old.current()[0])
+        self._planner, self._policy, self._checksum = self._new_planner(model), None, problem.checksum()
         if isinstance(self._source, Logs):
             # Its estimators were made for the old task.
             self._problem = None

@@ -35,6 +35,8 @@ class LearningAgent(FittingAgent):
     robust: ClassVar[bool] = False
     _trainer: Trainer | None = None
     _deployed: Candidate | None = None
+    # (P,), the MLE of the data that the present run trains on.
+    _mle: np.ndarray
     _user_logger = False
 
     @only_torchs_threads()

@@ -72,7 +72,7 @@ class Logs(Source):
             else [(checks.check_number("trace", options["trace"], 0, 1),)] * 3
         )
         self.sampled = samples = self._samples(request.finite)
-        roles = _roles(self.logs, options.get("split", PAPER_SPLIT), request.seed)
+        roles = _roles(self.logs, split_of(options), request.seed)
 
         def part(role: int) -> Part:
             rows = roles == role
@@ -129,18 +129,24 @@ class Logs(Source):
         )
 
 
-def _roles(logs: Trajectories, split: Any, seed: int) -> np.ndarray:
-    """0, 1 or 2 for each step (N,): training, validation or test.
-
-    A role depends on the patient's identifier alone, so whoever trained a model is kept out of the test
-    part of a subgroup, a filtered table or a later export.
-    """
+def split_of(options: dict[str, Any]) -> tuple[float, ...]:
+    """The checked relative sizes of the training, validation and test parts."""
+    split = options.get("split", PAPER_SPLIT)
     shares = checks.finite_array("split", split)
     if shares.shape != (3,) or shares.min() < 0 or not shares[0]:
         raise ValueError(
             f"split is {split!r}; pass the relative sizes of the training, validation and test parts."
         )
+    return tuple(shares.tolist())
+
+
+def _roles(logs: Trajectories, shares: tuple[float, ...], seed: int) -> np.ndarray:
+    """0, 1 or 2 for each step (N,): training, validation or test.
+
+    A role depends on the patient's identifier alone, so whoever trained a model is kept out of the test
+    part of a subgroup, a filtered table or a later export.
+    """
     if logs.n_patients < MIN_PATIENTS:
         return np.zeros(len(logs), int)
     places = (logs.lot / LOTS + np.random.default_rng(seed).random()) % 1
-    return (np.cumsum(shares)[:2] / shares.sum()).searchsorted(places, "right")
+    return (np.cumsum(shares)[:2] / sum(shares)).searchsorted(places, "right")

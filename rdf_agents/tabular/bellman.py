@@ -36,6 +36,8 @@ class Problems(NamedTuple):
 @helper
 def threshold(accuracy: float, scale: Array) -> Array:
     """The residual (N,) at which to stop. It shrinks with small rewards, or zero values would pass."""
+    # No rewards at all would ask for a residual of exactly zero.
+    scale = scale + (scale == 0)
     return accuracy * scale / (1 + scale)
 
 
@@ -69,12 +71,10 @@ def optimise(
     :param sweeping: begin with plain sweeps, and keep to them while they beat a linear solve.
     """
     backend, scale = operator.backend, problems.scale + temperature
-    # No rewards at all would ask for a residual of exactly zero.
-    scale = scale + (scale == 0)
     enough = threshold(problems.accuracy, scale)
     # A loose solve could make an undiscounted policy one that never ends.
     looseness = 0.1 if problems.gamma < 1 else 0.0
-    iteration, span, least, system = 0, math.inf, 0.0, None
+    iteration, span, least, system = 0, math.inf, math.inf, None
     while True:
         iteration += 1
         expected = operator.expect(values)
@@ -98,9 +98,9 @@ def optimise(
             sweeping = span < 0.6 * previous
         else:
             # After so good a step a soft policy has hardly moved, and the last one's system will do.
-            if system is None or not (temperature > 0 and looseness > 0 and worst < least / 100):
+            if system is None or not (temperature > 0 and problems.gamma < 1 and worst < least / 100):
                 system = policy_system(operator, problems, policy)
-            least = min(least, worst) if least else worst
+            least = min(least, worst)
             step = operator.solve(system, change, backend.add(enough / 2, residual, looseness), False)
             values = backend.add(values, step, 1.0)
             looseness *= 0.9

@@ -184,7 +184,7 @@ def lu_factor(rows: np.ndarray, flow: np.ndarray) -> np.ndarray:
     # Unsigned indices need no wraparound test.
     size, one, four, width = np.uint64(states), np.uint64(1), np.uint64(4), np.uint64(WIDTH)
     tiles = (size + width - one) // width
-    padded = -(-states // WIDTH) * WIDTH
+    padded = np.int64(tiles * width)
     factors = aligned(problems * states * padded).reshape(problems, states, padded)
     model = aligned(states * actions * padded).reshape(states * actions, padded)
     for n in range(problems):

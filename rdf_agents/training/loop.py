@@ -76,7 +76,7 @@ class Trainer:
         self.gaps = np.maximum(gaps, 1e-3 * self.scales)
         self.archive = Archive.of(self._candidate(fitted, returns), self.returns.guarded)
         earlier = [self._score(self.model.tensor(theta[None]))[0] for theta in others]
-        # The first is the model that was deployed. It must not lose its place for want of a hearing.
+        # A deployed model other than the MLE comes first, and keeps its place only if it is validated.
         if earlier and self.returns.guarded:
             self._validate(earlier[0])
         self.begun = True

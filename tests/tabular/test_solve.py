@@ -75,8 +75,9 @@ def test_low_rank_and_stacked_models_match_separate_dense_solves(states):
 
 @pytest.mark.parametrize("mixing", ["fast", "slow"])
 @pytest.mark.parametrize("terminal", [None, np.arange(60) % 20 == 0])
-def test_many_sparse_rewards_match_the_dense_solver(mixing, terminal):
-    transitions, rewards = problem(60, 3, rewards=21)
+@pytest.mark.parametrize("count", [21, 40])
+def test_many_sparse_rewards_match_the_dense_solver(mixing, terminal, count):
+    transitions, rewards = problem(60, 3, rewards=count)
     distance = np.abs(np.arange(60)[:, None, None] - np.arange(60))
     transitions = (transitions + 1e-3) * (distance <= (60 if mixing == "fast" else 1))
     transitions /= transitions.sum(-1, keepdims=True)
